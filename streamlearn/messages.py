@@ -1,0 +1,78 @@
+"""The public message types: what goes over the bus, into recordings and out of `--json`."""
+
+from typing import Annotated, Any, Literal
+
+from msgspec import Meta, Struct
+
+Kind = Literal["label", "number", "distribution"]
+RoundId = int | str
+Value = bool | int | float | str
+
+
+class Message(Struct, omit_defaults=True, gc=False):
+    """Advice, an outcome or both, for one round. An array of these is a batch."""
+
+    round: Annotated[RoundId, Meta(description="17 and '17' are the same round.")] | None = None
+    advice: (
+        Annotated[dict[str, Any] | list[Any], Meta(description="What each expert says; null sleeps.")] | None
+    ) = None
+    outcome: Value | None = None
+    kind: Kind | None = None
+    features: Annotated[dict[str, Any], Meta(description="Inputs for fitted models.")] | None = None
+    retire: Annotated[list[str], Meta(description="Experts to remove.")] | None = None
+    delete: Annotated[bool, Meta(description="Forget the whole stream.")] = False
+
+
+class Recorded(Message, omit_defaults=True, gc=False):
+    """A line of a recording: a message, or with `topic` and `payload` a reading of a mapped topic."""
+
+    stream: str | None = None
+    time: Annotated[float | str, Meta(description="Unix seconds or ISO 8601.")] | None = None
+    topic: str | None = None
+    payload: str | None = None
+
+
+class Prediction(Struct, omit_defaults=True, frozen=True, gc=False):
+    """Our answer to one round's advice."""
+
+    round: RoundId
+    prediction: Value
+    expert: Annotated[str, Meta(description="The expert drawn, for rules that draw.")] | None = None
+    probabilities: dict[str, float] | None = None
+
+
+class Rejection(Struct, omit_defaults=True, frozen=True, gc=False):
+    """Why a message was refused or, when `accepted`, what was wrong with one that went on."""
+
+    reason: str
+    detail: str
+    round: RoundId | None
+    expert: str | None = None
+    accepted: bool = False
+
+
+class ExpertSummary(Struct, frozen=True, gc=False):
+    """One expert's standing, over the rounds it took part in."""
+
+    weight: float
+    rounds: int
+    loss: float
+    regret: float
+
+
+class Summary(Struct, frozen=True, gc=False):
+    """How a stream is doing. Losses are totals over the scored rounds."""
+
+    kind: Kind | None = None
+    rule: str | None = None
+    loss_name: str | None = None
+    rounds: int = 0
+    pending: Annotated[int, Meta(description="Predicted rounds that wait for an outcome.")] = 0
+    unscored: Annotated[int, Meta(description="Rounds closed without a score.")] = 0
+    unknown_outcomes: Annotated[int, Meta(description="Outcomes that no expert had ever advised.")] = 0
+    loss: float = 0
+    expected_loss: float = 0
+    baseline_loss: float = 0
+    regret: float = 0
+    regret_bound: float | None = None
+    experts: dict[str, ExpertSummary] = {}
