@@ -1,6 +1,7 @@
 """What a raw cell means. Fitting and answering both read cells through here, so they cannot disagree."""
 
 import math
+from collections.abc import Iterable
 from typing import Any
 
 from streamlearn.messages import Value
@@ -32,6 +33,12 @@ def category(cell: Any) -> str | None:
 def truth(cell: Any) -> bool | None:
     """A cell as yes or no; None if it is neither."""
     return _TRUTHS.get(category(cell) or "")
+
+
+def is_boolean(cells: Iterable[Any]) -> bool:
+    """Whether a column says yes or no. Letters from both y/n and t/f are codes for something else."""
+    values = {category(cell) for cell in cells} - {None}
+    return values <= _TRUTHS.keys() and not (values & {"y", "n"} and values & {"t", "f"})
 
 
 def number(cell: Any) -> float | None:

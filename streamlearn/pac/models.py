@@ -142,6 +142,8 @@ class ThresholdModel(Model, frozen=True, kw_only=True, tag="threshold"):
         return self.positive if COMPARISONS[self.comparison](value, self.threshold) else self.default
 
     def _branches(self) -> list[tuple[str, Value]]:
+        if self.positive == self.default:
+            return []
         return [(f"{self.feature} {self.comparison} {self.threshold}", self.positive)]
 
 
