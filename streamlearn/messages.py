@@ -7,6 +7,7 @@ from msgspec import Meta, Struct
 Kind = Literal["label", "number", "distribution"]
 RoundId = int | str
 Value = bool | int | float | str
+LARGEST = 1e30  # a number beyond this, either way, is unusable
 
 
 class Message(Struct, omit_defaults=True, gc=False):
@@ -20,6 +21,7 @@ class Message(Struct, omit_defaults=True, gc=False):
     kind: Kind | None = None
     features: Annotated[dict[str, Any], Meta(description="Inputs for fitted models.")] | None = None
     retire: Annotated[list[str], Meta(description="Experts to remove.")] | None = None
+    cancel: Annotated[bool, Meta(description="Close the round without a score.")] = False
     delete: Annotated[bool, Meta(description="Forget the whole stream.")] = False
 
 

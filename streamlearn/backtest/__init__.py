@@ -1,0 +1,1 @@
+"""Playing the past: arrays and recordings through one rule (replay) or all of them (compare)."""

@@ -1,0 +1,317 @@
+"""The public learner: one stream, on which resending is safe and the kind needs no set-up.
+
+`submit` decides whether an input is new, a duplicate or a conflict by asking the journal, settles the
+stream's kind, plays the input on the book, and records it. A change of kind or settings builds a new book
+from the journal. Everything that can refuse an input runs before anything changes.
+"""
+
+import logging
+import operator
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from msgspec.structs import replace
+
+from streamlearn.errors import Rejected, SettingsError
+from streamlearn.learner.book import Book, Notify
+from streamlearn.learner.history import History
+from streamlearn.learner.journal import Entry, Journal, MemoryJournal
+from streamlearn.learner.model import Model
+from streamlearn.learner.panel import Panel, check_length
+from streamlearn.learner.recipe import ambiguous, complete, infer_kind, possible_kinds
+from streamlearn.learner.snapshot import LearnerState, restore_book, save_book
+from streamlearn.learner.values import Looks, as_label, brief, is_real_number, looks_like, meanings
+from streamlearn.messages import Kind, Prediction, Rejection, RoundId, Summary, Value
+from streamlearn.settings import Learning, Limits, parse
+
+Advice = Mapping[str, Any] | Sequence[Any]
+_SIGNS = frozenset((None, -1, 0, 1))
+_SCALARS = frozenset((type(None), bool, int, float, str))
+
+
+def log_notice(notice: Rejection) -> None:
+    who = f", expert {notice.expert!r}" if notice.expert is not None else ""
+    logging.getLogger("streamlearn").warning("round %r%s: %s", notice.round, who, notice.detail)
+
+
+class Learner:
+    """Combines experts' advice, round after round, and learns whom to trust.
+
+    >>> learner = Learner(rule="wm")
+    >>> learner.predict(17, {"ann": "up", "bob": "down", "cy": "up"}).prediction
+    'up'
+    >>> learner.learn(17, "up")
+    >>> learner.summary().rounds
+    1
+
+    The settings are `kind`, `rule`, `loss`, `seed`, `case_sensitive`, and the rules' `epsilon`, `eta`,
+    `alpha`, `penalty` and `quantile`. Draws depend on `seed` and `stream`. A refused input raises `Rejected`.
+    """
+
+    def __init__(self, *, stream: str = "default", limits: Limits | None = None, **settings: Any) -> None:
+        self.stream = stream
+        self.limits = limits or Limits()
+        self.settings = parse({name: plain(value) for name, value in settings.items()}, Learning)
+        self.possible_kinds = possible_kinds(self.settings)
+        self.told_kind: Kind | None = None  # from a message
+        self.book: Book | None = None  # until the kind is known
+        self.held = False  # small integers wait in the journal for a kind
+        self.early_number = False  # an outcome that came before any advice was a real number
+        self.revision = 0  # counts the changes that replaying the journal's entries would not repeat
+        self.duplicates = 0
+        # Whoever drives the learner may replace these.
+        self.journal: Journal = MemoryJournal()
+        self.notify: Notify = log_notice
+        self.history_capacity = 0
+
+    def predict(self, round: RoundId, advice: Advice) -> Prediction:
+        """Answer a round. The same advice again gets the same prediction again."""
+        named = advice.copy() if type(advice) is dict else name_experts(advice)
+        try:
+            "".join(named)
+        except TypeError:
+            named = name_experts(named)
+        return self.submit(round, named, None)  # type: ignore[return-value]
+
+    def learn(self, round: RoundId, outcome: Value | None) -> None:
+        """Give a round's outcome: early, late or out of order."""
+        if type(outcome) not in _SCALARS and type(outcome := plain(outcome)) not in _SCALARS:
+            raise Rejected("unusable_outcome", f"the outcome {brief(outcome)} is no label or number")
+        if outcome is not None:
+            self.submit(round, None, outcome)
+
+    def retire(self, *experts: str) -> None:
+        """Remove experts. One that speaks again joins as a newcomer."""
+        self.submit_entry(None, Entry(retire=list(experts)))
+
+    def cancel(self, round: RoundId) -> None:
+        """Close an open round without a score."""
+        if self.book and str(round) in self.book.open:
+            self.submit_entry(str(round), Entry(round, cancel=True))
+
+    def summary(self) -> Summary:
+        """How the stream is doing."""
+        if self.book is None:
+            return Summary(kind=self.settings.kind, rule=self.settings.rule, loss_name=self.settings.loss)
+        return self.book.model.summary(len(self.book.open))
+
+    def state(self) -> LearnerState:
+        """All but the journal, as data for `msgspec.msgpack`; encode it before the next input."""
+        book = self.book and save_book(self.book)
+        return LearnerState(self.stream, self.settings, self.told_kind, self.held, self.early_number, book)
+
+    def restore(self, state: LearnerState) -> None:
+        """Carry on from a saved state, in place of this learner's own."""
+        self.stream, self.settings, self.told_kind = state.stream, state.settings, state.told_kind
+        self.possible_kinds = possible_kinds(self.settings)
+        self.held, self.early_number, self.book = state.held, state.early_number, None
+        if state.book is not None:
+            self.book = self.new_book(state.book.kind, state.book.provisional)
+            self.book.notify = self.notify
+            restore_book(self.book, state.book)
+            if isinstance(self.journal, MemoryJournal):
+                self.journal = MemoryJournal()
+                self.journal.complete = False
+
+    def submit_entry(self, key: str | None, entry: Entry) -> None:
+        if self.book:
+            self.book.replay(entry)
+        self.journal.record(key, entry)
+
+    def submit(
+        self, round: RoundId, advice: dict[str, Any] | None, outcome: Value | None, kind: Kind | None = None
+    ) -> Prediction | None:
+        """Take advice, an outcome or both. The learner keeps `advice`."""
+        if type(round) is not int and type(round) is not str:
+            round = _round_id(round)
+        key = str(round)
+        if len(key) > self.limits.name_length:
+            check_length(key, "the round's id", self.limits)
+        book, journal = self.book, self.journal
+        answered = False
+        if advice is not None or book is None or key not in book.open:
+            past = journal.recall(key)
+            if past is not None or (book is not None and (key in book.open or key in book.waiting)):
+                answered = advice is not None
+                advice, outcome = self._what_is_new(key, past or Entry(), advice, outcome)
+                answered = answered and advice is None
+        staged = book is not None and advice is not None and book.model.stage_usual(advice)
+        if (
+            book is None
+            or kind
+            or (book.model.provisional and not ((staged or advice is None) and outcome in _SIGNS))
+        ):
+            settled = self._settle_kind(advice, outcome, kind)
+            book, staged = settled, staged and settled is book
+
+        prediction = weights = None
+        if advice is not None and book is not None:
+            prediction = book.advise(key, round, advice, outcome, staged)
+            weights = book.weights_used(advice) if journal.keeps_weights else None
+        elif outcome is not None and book is not None:
+            book.settle(key, round, outcome)
+        if advice is not None or outcome is not None:
+            journal.record(key, Entry(round, advice, outcome, prediction, weights))
+        if book is None and (answered or advice is not None):
+            raise ambiguous()
+        return self._stored_answer(key, round) if answered else prediction
+
+    def _what_is_new(
+        self, key: str, past: Entry, advice: dict[str, Any] | None, outcome: Value | None
+    ) -> tuple[dict[str, Any] | None, Value | None]:
+        """Drop what the round already has; refuse what contradicts it."""
+        cased, book = bool(self.settings.case_sensitive), self.book
+        is_open = book is not None and key in book.open
+        known = book.waiting.get(key, past.outcome) if book else past.outcome
+        repeated = False
+        if advice is not None and (past.advice is not None or is_open):
+            if advice != past.advice and meanings(advice, cased) != meanings(past.advice or {}, cased):
+                detail = "the round already has different advice; to merge separate senders, set wait_for"
+                raise Rejected("conflict", detail)
+            advice, repeated = None, True
+        if outcome is not None and not is_open:
+            if known is not None:
+                if as_label(outcome, cased) != as_label(known, cased):
+                    raise Rejected("conflict", f"the round already has the outcome {brief(known)}")
+                if advice is None:
+                    outcome, repeated = None, True
+            elif past.advice is not None and book is not None:
+                raise Rejected(
+                    "expired", "the round is closed: it was cancelled, or passed limits.open_rounds"
+                )
+        self.duplicates += repeated
+        return advice, outcome
+
+    def _stored_answer(self, key: str, round: RoundId) -> Prediction:
+        past = self.journal.recall(key)
+        if past is None or past.prediction is None:
+            raise Rejected("no_advice", "the round's advice is not usable in a stream of this kind")
+        return replace(past.prediction, round=round)
+
+    def _settle_kind(
+        self, advice: dict[str, Any] | None, outcome: Value | None, told: Kind | None
+    ) -> Book | None:
+        """Give the stream its kind, or a new one, where this input shows it."""
+        book, values = self.book, (advice or {}).values()
+        if outcome is not None and book is None and as_label(outcome, True) is None:
+            raise Rejected("unusable_outcome", f"the outcome {brief(outcome)} is no label or usable number")
+        if book is not None and not book.model.provisional:
+            if told != book.model.kind:
+                detail = f"this is a {book.model.kind} stream; to relearn it, change kind in the settings"
+                raise Rejected("wrong_kind", detail)
+            return book
+        verdict: tuple[Kind, bool] | None
+        if told is not None:
+            if told not in self.possible_kinds:
+                raise Rejected("wrong_kind", f"the stream's settings do not allow the kind {told}")
+            verdict = told, False
+        elif book is not None:
+            if not is_real_number(outcome) and not any(map(is_real_number, values)):
+                return book
+            verdict = "number", False
+        else:
+            verdict = self._first_kind(advice, outcome)
+        if verdict is not None:
+            trial = self.new_book(*verdict, told)
+            if advice is not None:
+                trial.model.panel.vet(advice)
+            if outcome is not None:
+                trial.model.read_outcome(outcome)
+            self.adopt(trial, told)
+        return self.book
+
+    def _first_kind(self, advice: dict[str, Any] | None, outcome: Value | None) -> tuple[Kind, bool] | None:
+        looks = looks_like(advice.values()) if advice is not None else None
+        if advice is not None and looks is None:
+            raise Rejected("no_advice", "nobody is awake: no value is a label, a number or a distribution")
+        shows_numbers = self.early_number or is_real_number(outcome)
+        if self.held and looks in (None, Looks.SIGNS):
+            looks = Looks.SMALL_INTEGERS
+        if looks in (Looks.SIGNS, Looks.SMALL_INTEGERS) and shows_numbers:
+            looks = Looks.NUMBERS
+        if looks is None and len(self.possible_kinds) == 1:
+            return self.possible_kinds[0], False
+        verdict = infer_kind(looks, self.possible_kinds) if looks else None
+        if verdict is None:
+            if advice is not None:
+                Panel("label", self.stream, False, self.limits, None).vet(
+                    advice
+                )  # held advice obeys limits too
+            self.held, self.early_number = looks is not None, shows_numbers
+            self.revision += 1
+        return verdict
+
+    def new_book(self, kind: Kind, provisional: bool, told: Kind | None = None) -> Book:
+        model = Model(complete(self.settings, kind), kind, self.stream, self.limits)
+        model.provisional = provisional
+        model.panel.fractions = bool(self.settings.kind or told or self.told_kind)
+        return Book(model, self.limits, History(self.history_capacity) if self.history_capacity else None)
+
+    def adopt(self, fresh: Book, told: Kind | None = None) -> None:
+        """Go on with a new book, taught from the journal. Predictions already published stand."""
+        if self.book is not None and self.book.model.recipe == fresh.model.recipe:
+            self.book.model.provisional = fresh.model.provisional
+            self.book.model.panel.fractions = fresh.model.panel.fractions
+        else:
+            if self.book is not None and not self.journal.complete:
+                detail = "the journal no longer reaches back to the stream's start, so it cannot relearn"
+                raise Rejected("cannot_relearn", f"{detail}; keep its old kind and settings, or delete it")
+            self._teach(fresh, self.journal.entries())
+            fresh.notify = self.notify
+            self.book = fresh
+        self.told_kind = told or self.told_kind
+        self.revision += 1
+
+    def _teach(self, book: Book, entries: Iterable[Entry]) -> None:
+        offered = used = 0
+        unanswered: dict[str, Prediction | None] = {}
+        for entry in entries:
+            prediction = book.replay(entry)
+            offered += entry.advice is not None
+            used += prediction is not None
+            if entry.prediction is not None:
+                unanswered.pop(str(entry.round), None)
+            elif entry.advice is not None:
+                unanswered[str(entry.round)] = prediction
+        if offered and not used and self.book is not None:
+            raise Rejected("wrong_kind", f"none of the stream's advice fits the kind {book.model.kind}")
+        for key, prediction in unanswered.items():
+            if prediction is not None:  # held while the kind was unknown; a resend now gets this
+                self.journal.record(key, Entry(prediction.round, prediction=prediction))
+
+    def reconfigure(self, settings: Learning) -> None:
+        """Change the settings, relearning if that changes the recipe. If refused, nothing changes."""
+        before = self.settings, self.possible_kinds
+        self.settings, self.possible_kinds = settings, possible_kinds(settings)
+        self.revision += 1
+        kinds, model = self.possible_kinds, self.book.model if self.book else None
+        try:
+            if model is not None and model.kind in kinds:
+                self.adopt(self.new_book(model.kind, model.provisional and len(kinds) > 1))
+            elif model is not None or len(kinds) == 1:
+                self.adopt(self.new_book(kinds[0], False))
+        except Rejected as refusal:
+            self.settings, self.possible_kinds = before
+            raise SettingsError(f"stream {self.stream!r}: {refusal.detail}") from None
+
+
+def plain(value: Any) -> Any:
+    """A NumPy scalar as the Python one."""
+    return value.item() if isinstance(value, np.generic) else value
+
+
+def name_experts(advice: Any) -> dict[str, Any]:
+    """Advice by name; a list names its experts "0", "1" and so on."""
+    if isinstance(advice, str | bytes) or not isinstance(advice, Iterable):
+        raise Rejected("bad_message", f"advice is a mapping of experts to values, not {brief(advice)}")
+    pairs = advice.items() if hasattr(advice, "items") else enumerate(advice)
+    return {str(name): plain(value) for name, value in pairs}
+
+
+def _round_id(round: Any) -> RoundId:
+    if isinstance(round, str):
+        return str(round)
+    if isinstance(round, bool) or not hasattr(round, "__index__"):
+        raise Rejected("bad_message", f"a round's id is a string or an integer, not {brief(round)}")
+    return operator.index(round)

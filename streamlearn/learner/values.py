@@ -1,0 +1,129 @@
+"""Reading single values: as a number, as a label, or as a hint of a stream's kind."""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from enum import Enum
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+from streamlearn.messages import LARGEST
+
+LARGEST_CLASS_ID = 99
+_INTEGER = re.compile(r"[+-]?[0-9]{1,31}")
+_DECIMAL = re.compile(r"[+-]?(?:[0-9]++\.?[0-9]*+|\.[0-9]++)(?:[eE][+-]?[0-9]++)?")
+_BOOLEANS = {"true": "1", "false": "0"}
+
+
+def numeric(value: Any) -> int | float | None:
+    """The number that a value spells, whatever its size. Booleans are not numbers."""
+    if type(value) is float or type(value) is int:
+        return value
+    if isinstance(value, str):
+        text = value.strip()
+        return int(text) if _INTEGER.fullmatch(text) else float(text) if _DECIMAL.fullmatch(text) else None
+    if isinstance(value, bool) or not isinstance(value, Real):
+        return None
+    return int(value) if isinstance(value, Integral) else float(value)
+
+
+def as_number(value: Any) -> float | None:
+    """A usable number, or None."""
+    number = numeric(value)
+    return float(number) if number is not None and -LARGEST <= number <= LARGEST else None
+
+
+def as_label(value: Any, case_sensitive: bool, fractions: bool = True) -> str | None:
+    """The text that all spellings of a label share, or None for a value that is no label."""
+    if isinstance(value, bool | np.bool_):
+        return "1" if value else "0"
+    number = numeric(value)
+    if number is not None:
+        if not -LARGEST <= number <= LARGEST:
+            return None
+        return str(int(number)) if number == int(number) else repr(number) if fractions else None
+    if not isinstance(value, str):
+        return None
+    text = value.strip()
+    return _BOOLEANS.get(text.lower()) or (text if case_sensitive else text.casefold()) or None
+
+
+def as_distribution(value: Any, case_sensitive: bool) -> dict[str, float] | None:
+    """Probabilities by label that sum to 1, or None where they miss 1 by more than rounding explains."""
+    if not isinstance(value, Mapping):
+        return None
+    given: dict[str, float] = {}
+    for spelling, share in value.items():
+        label, probability = as_label(spelling, case_sensitive), 0.0 if share is None else as_number(share)
+        if label is None or probability is None or probability < 0:
+            return None
+        given[label] = given.get(label, 0.0) + probability
+    total = math.fsum(given.values())
+    rounding = min(max(0.005 * len(given), 0.02), 0.05)  # each share may be rounded to two decimals
+    if abs(total - 1.0) > rounding + 1e-9:
+        return None
+    return {label: probability / total for label, probability in given.items()}
+
+
+def meaning(value: Any, case_sensitive: bool) -> object:
+    """Equal for two values that say the same thing. None for one that says nothing under any kind."""
+    if isinstance(value, Mapping):
+        shares = as_distribution(value, case_sensitive)
+        return shares and {label: share for label, share in shares.items() if share}
+    return as_label(value, case_sensitive)
+
+
+def meanings(advice: Mapping[str, Any], case_sensitive: bool) -> dict[str, object]:
+    said = ((expert, meaning(value, case_sensitive)) for expert, value in advice.items())
+    return {expert: value for expert, value in said if value is not None}
+
+
+class Looks(Enum):
+    """What a round's advice looks like."""
+
+    SIGNS = "only -1, 0 and 1"
+    SMALL_INTEGERS = "small integers"
+    NUMBERS = "numbers"
+    WORDS = "words"
+    DISTRIBUTIONS = "distributions"
+
+
+def _look_of(value: Any) -> Looks | None:
+    if isinstance(value, Mapping):
+        return Looks.DISTRIBUTIONS if as_distribution(value, True) else None
+    if as_label(value, True) is None:
+        return None
+    number = numeric(value)
+    if number is None:
+        return Looks.WORDS
+    if number in (-1, 0, 1):
+        return Looks.SIGNS
+    return Looks.NUMBERS if is_real_number(number) else Looks.SMALL_INTEGERS
+
+
+def is_real_number(value: Any) -> bool:
+    """Whether a value can only be a quantity."""
+    number = None if value is None else numeric(value)
+    if number is None or number in (-1, 0, 1) or not -LARGEST <= number <= LARGEST:
+        return False
+    return type(number) is float or abs(number) > LARGEST_CLASS_ID
+
+
+def looks_like(values: Iterable[Any]) -> Looks | None:
+    """Go by the majority, so that one expert's "n/a" does not decide a stream's kind."""
+    seen = Counter(map(_look_of, values))
+    numbers = seen[Looks.SIGNS] + seen[Looks.SMALL_INTEGERS] + seen[Looks.NUMBERS]
+    if seen[Looks.DISTRIBUTIONS] >= max(numbers, seen[Looks.WORDS], 1):
+        return Looks.DISTRIBUTIONS
+    if seen[Looks.WORDS] > numbers:
+        return Looks.WORDS
+    return next((look for look in (Looks.NUMBERS, Looks.SMALL_INTEGERS, Looks.SIGNS) if seen[look]), None)
+
+
+def brief(value: Any) -> str:
+    """A value, short enough to quote in a message."""
+    text = repr(value)
+    return text if len(text) <= 60 else text[:57] + "..."

@@ -1,0 +1,78 @@
+"""The learner that `auto` is made of: MLpol with forgetting, a ceiling on each round, and a cautious start.
+
+It weighs candidates, which are experts or members. Each has a discounted sum of its instant regrets, R, and
+of their squares, V. With P the recent peak of a round's size, its weight is the positive part of
+
+    R / (P² + V)  +  P / (P² + the mean of V)
+
+The first term is MLpol's. The second credits everyone with one good round, so that weights leave the plain
+mean gradually; it fades as evidence grows, and is all that a newcomer has.
+"""
+
+from streamlearn.rules.auto import ceiling
+from streamlearn.rules.jit import compiled
+from streamlearn.rules.rule import Floats
+
+# What is kept of the past after each round.
+LASTING, RECENT, TRUST_MEMORY = 1.0, 0.99, 0.999
+
+# A round's size is at least this share of its loss, or rounding errors between candidates that agree would
+# be scaled up into evidence.
+LEAST_SIZE = 0.1
+
+MEAN_SQUARES = ceiling.CELLS
+CELLS = MEAN_SQUARES + 1
+
+
+@compiled
+def presence(awake: Floats | None, candidate: int) -> float:
+    """Members have no `awake`: they never sleep."""
+    if awake is None:
+        return 1.0
+    return float(awake[candidate])
+
+
+@compiled
+def weigh(cells: Floats, sums: Floats, squares: Floats, awake: Floats | None, weights: Floats) -> None:
+    """Fill `weights`, which then sum to 1."""
+    peak = cells[ceiling.PEAK]
+    damping = max(peak * peak, 1e-300)
+    credit = peak / (damping + cells[MEAN_SQUARES])
+    total = 0.0
+    for i in range(len(weights)):
+        weights[i] = presence(awake, i) * max(sums[i] / (damping + squares[i]) + credit, 0.0)
+        total += weights[i]
+    if total == 0:
+        for i in range(len(weights)):
+            weights[i] = presence(awake, i)
+            total += weights[i]
+    for i in range(len(weights)):
+        weights[i] /= total
+
+
+@compiled
+def learn(
+    cells: Floats,
+    sums: Floats,
+    squares: Floats,
+    awake: Floats | None,
+    regrets: Floats,
+    loss: float,
+    memory: float,
+) -> None:
+    """Add a round's instant regrets (0 for sleepers, who forget nothing). `loss` is the blend's own."""
+    size = LEAST_SIZE * loss
+    for i in range(len(regrets)):
+        size = max(size, abs(regrets[i]))
+    if size == 0:
+        return
+    now, past = ceiling.admit(cells, size)
+    added, count = 0.0, 0.0
+    for i in range(len(regrets)):
+        regret = now * regrets[i]
+        kept = past * (memory if presence(awake, i) else 1.0)
+        sums[i] = kept * sums[i] + regret
+        squares[i] = kept * kept * squares[i] + regret * regret
+        added += regret * regret
+        count += presence(awake, i)
+    cells[MEAN_SQUARES] = (past * memory) ** 2 * cells[MEAN_SQUARES] + added / count

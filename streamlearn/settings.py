@@ -1,0 +1,176 @@
+"""Every setting, with its type and range. `cli/configure.py` fills them from flags, variables and TOML."""
+
+import re
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, TypeVar
+
+import msgspec
+from msgspec import Meta, Struct
+from msgspec.structs import asdict, replace
+
+from streamlearn import topics
+from streamlearn.errors import SettingsError
+from streamlearn.messages import Kind
+
+T = TypeVar("T")
+Positive = Annotated[float, Meta(gt=0, le=1e100)]
+Count = Annotated[int, Meta(ge=1)]
+Duration = str | float  # "200ms", "15m", "1h30m", or seconds
+Size = str | int  # "8MB", or bytes
+
+_SECONDS = {"ms": 0.001, "s": 1, "m": 60, "min": 60, "h": 3600, "d": 86400}
+_BYTES = {"b": 1, "kb": 2**10, "mb": 2**20, "gb": 2**30, "tb": 2**40}
+
+
+def _quantity(value: str | float, units: Mapping[str, float], example: str) -> float:
+    total = 0.0
+    term = r"(\d+(?:\.\d+)?)\s*([a-z]*)\s*"
+    if not isinstance(value, str):
+        total = value
+    elif re.fullmatch(f"(?>{term})+", text := value.strip().lower().replace("ib", "b")):
+        terms = re.findall(term, text)
+        if all(unit in units or (not unit and len(terms) == 1) for _, unit in terms):
+            total = sum(float(amount) * units.get(unit, 1) for amount, unit in terms)
+    if not 0.001 <= total < 1e15:
+        raise ValueError(f"{value!r} is not a positive amount such as {example}")
+    return total
+
+
+def seconds(duration: Duration) -> float:
+    return _quantity(duration, _SECONDS, '"200ms", "15m" or "2h"')
+
+
+def size_in_bytes(size: Size) -> int:
+    return int(_quantity(size, _BYTES, '"512KB" or "2GB"'))
+
+
+class Section(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+    """A table of settings. An unknown key is an error."""
+
+
+class Learning(Section, frozen=True):
+    """How a stream learns. None leaves the choice to the stream's kind and rule."""
+
+    kind: Kind | None = None
+    rule: str | None = None
+    loss: str | None = None
+    seed: Annotated[int, Meta(ge=-(2**63), le=2**63 - 1)] | None = None
+    epsilon: Annotated[float, Meta(ge=1e-9, le=0.5)] | None = None
+    eta: Positive | None = None
+    alpha: Annotated[float, Meta(ge=1e-100, le=1)] | None = None
+    penalty: Positive | None = None
+    quantile: Annotated[float, Meta(gt=0, lt=1)] | None = None
+    case_sensitive: bool | None = None
+
+
+class Source(Section, frozen=True):
+    """Where an expert's advice, or the outcome, comes from: a topic or a fitted model."""
+
+    topic: str | None = None
+    path: str | None = None
+    scale: Annotated[float, Meta(ge=-1e30, le=1e30)] | None = None
+    model: str | None = None
+
+    def __post_init__(self) -> None:
+        if (self.topic is None) == (self.model is None):
+            raise ValueError("give either `topic` or `model`")
+        if self.topic is not None:
+            topics.check_filter(self.topic)
+        elif self.path is not None or self.scale is not None:
+            raise ValueError("`path` and `scale` go with `topic`")
+
+
+class StreamSettings(Learning, frozen=True):
+    """How a stream learns, and how its rounds are put together."""
+
+    wait_for: Annotated[list[str], Meta(min_length=1)] | Count | None = None
+    deadline: Duration | None = None
+    every: Duration | None = None
+    horizon: Duration | None = None
+    max_age: Duration | None = None
+    outcome: Source | None = None
+    experts: dict[str, Source] | None = None
+
+    def __post_init__(self) -> None:
+        for duration in (self.deadline, self.every, self.horizon, self.max_age):
+            if duration is not None:
+                seconds(duration)
+
+    def learning(self) -> Learning:
+        return Learning(*(getattr(self, name) for name in Learning.__struct_fields__))
+
+
+class Limits(Section, frozen=True):
+    """Input past these is refused, or for the last two, the oldest round expires."""
+
+    payload: Size = "8MB"
+    nesting: Annotated[int, Meta(ge=4, le=200)] = 32
+    experts: Count = 10_000
+    labels: Count = 1_000
+    streams: Count = 100_000
+    name_length: Annotated[int, Meta(ge=1, le=10_000)] = 256
+    open_rounds: Count = 100_000
+    waiting_outcomes: Count = 100_000
+
+    def __post_init__(self) -> None:
+        size_in_bytes(self.payload)
+
+
+class Settings(Section, frozen=True):
+    """The whole TOML file."""
+
+    broker: str = "mqtt://127.0.0.1:1883"
+    protocol: Literal["5", "3.1.1"] = "5"
+    prefix: str = "streamlearn"
+    client_id: str | None = None
+    username: str | None = None
+    password_file: str | None = None
+    ca_file: str | None = None
+    cert_file: str | None = None
+    key_file: str | None = None
+    subtrees: Annotated[list[str], Meta(min_length=1)] = msgspec.field(default_factory=lambda: ["#"])
+    state_dir: str | None = None
+    journal_size: Size = "2GB"
+    listen: str = "127.0.0.1:9807"
+    metrics_streams: Annotated[int, Meta(ge=0)] = 1_000
+    metrics_experts: Annotated[int, Meta(ge=0)] = 20
+    log_level: Literal["debug", "info", "warning", "error"] = "info"
+    log_format: Literal["auto", "console", "json"] = "auto"
+    limits: Limits = Limits()
+    defaults: StreamSettings = StreamSettings()
+    streams: dict[str, StreamSettings] = {}
+
+    def __post_init__(self) -> None:
+        size_in_bytes(self.journal_size)
+        topics.check_name(self.prefix)
+        for pattern in (*self.subtrees, *self.streams):
+            topics.check_filter(pattern)
+
+    def for_stream(self, name: str) -> StreamSettings:
+        """The defaults, then each matching filter from the widest to the narrowest, then the stream's own."""
+        patterns = [p for p in self.streams if topics.is_filter(p) and topics.matches(p, name)]
+        merged = self.defaults
+        for pattern in sorted(patterns, key=topics.narrowness):
+            merged = overlay(merged, self.streams[pattern])
+        return overlay(merged, self.streams[name]) if name in self.streams else merged
+
+    def overridden(self, flags: Learning) -> "Settings":
+        """Flags and variables win over every section of the file."""
+        streams = {pattern: overlay(section, flags) for pattern, section in self.streams.items()}
+        return replace(self, defaults=overlay(self.defaults, flags), streams=streams)
+
+
+L = TypeVar("L", bound=Learning)
+
+
+def overlay(base: L, top: Learning) -> L:
+    return replace(base, **{name: value for name, value in asdict(top).items() if value is not None})
+
+
+def parse(values: Mapping[str, Any], into: type[T], where: str = "") -> T:
+    """Check plain values against a settings type. Text is read as the number or switch that is due."""
+    try:
+        return msgspec.convert(values, into, strict=False)
+    except msgspec.ValidationError as error:
+        cause = str(error).replace("Object contains unknown field", "unknown setting").replace("`$.", "`")
+        raise SettingsError(f"{where}: {cause}" if where else cause) from None

@@ -1,0 +1,207 @@
+"""Laws that every rule obeys, on every kind and loss it serves. A rule may declare itself exempt, with a reason."""
+
+import math
+
+import msgspec
+import numpy as np
+import pytest
+
+import streamlearn
+from streamlearn import Learner
+from streamlearn.learner.recipe import rules_that_fit
+from streamlearn.learner.snapshot import LearnerState
+from streamlearn.rules.losses import LOSSES
+
+LABELS = ["x", "y", "z"]
+CASES = [(rule, kind, loss) for loss, (kind, _) in LOSSES.items() for rule in rules_that_fit(kind, loss)]
+
+
+def law(test):
+    name = test.__name__.removeprefix("test_")
+    cases = [
+        pytest.param({"rule": rule.name, "kind": kind, "loss": loss}, id=f"{rule.name}-{loss}")
+        for rule, kind, loss in CASES
+        if name not in rule.exempt
+    ]
+    return pytest.mark.parametrize("settings", cases)(test)
+
+
+def make_rounds(kind, seed, rounds=150, experts=6, sleep=0.25):
+    """Experts of differing skill, who sleep at random; the last one joins late."""
+    rng = np.random.default_rng(seed)
+    made = []
+    for t in range(rounds):
+        outcome = (
+            float(20 + 5 * math.sin(t / 9) + rng.normal()) if kind == "number" else LABELS[rng.integers(3)]
+        )
+        advice = {}
+        for i in range(experts):
+            if i and (rng.random() < sleep or (i == experts - 1 and t < rounds // 3)):
+                continue
+            if kind == "number":
+                advice[f"e{i}"] = outcome + float(rng.normal(0.3 * i - 0.5, 0.5 + 0.3 * i))
+            elif kind == "label":
+                advice[f"e{i}"] = outcome if rng.random() > 0.2 + 0.1 * i else LABELS[rng.integers(3)]
+            else:
+                shares = rng.dirichlet([1 + (label == outcome) * 3 / (1 + i) for label in LABELS])
+                advice[f"e{i}"] = dict(zip(LABELS, shares.tolist(), strict=True))
+        made.append((advice, outcome))
+    return made
+
+
+def play(learner, rounds, delay=0, first=0, finish=True):
+    predictions = []
+    for t in range(first, len(rounds) + (delay if finish else 0)):
+        if t < len(rounds):
+            predictions.append(learner.predict(t, rounds[t][0]))
+        if t >= delay:
+            learner.learn(t - delay, rounds[t - delay][1])
+    return predictions
+
+
+def weights(learner):
+    return {name: expert.weight for name, expert in learner.summary().experts.items()}
+
+
+def weights_after(settings, rounds):
+    learner = Learner(**settings)
+    play(learner, rounds)
+    return weights(learner)
+
+
+def test_exemptions_name_real_laws():
+    assert {f"test_{name}" for rule, _, _ in CASES for name in rule.exempt} <= globals().keys()
+
+
+@law
+def test_weights_are_finite(settings):
+    rounds = make_rounds(settings["kind"], 1)
+    if settings["kind"] == "number":
+        rounds[40] = ({"e0": 1e30, "e1": -1e30, "e2": 0.0}, -1e30)
+        rounds[41] = ({"e0": 1e-300, "e1": 0.0}, 1e-29)
+    learner = Learner(**settings)
+    predictions = play(learner, rounds, delay=2)
+    assert all(map(math.isfinite, weights(learner).values()))
+    assert math.isfinite(learner.summary().loss)
+    assert all(isinstance(p.prediction, str) or math.isfinite(p.prediction) for p in predictions)
+
+
+@law
+def test_weights_sum_to_one(settings):
+    found = weights_after(settings, make_rounds(settings["kind"], 2)).values()
+    assert sum(found) == pytest.approx(1, abs=1e-12)
+    assert min(found) >= 0
+
+
+@law
+def test_order_of_experts_changes_no_weight(settings):
+    rounds = make_rounds(settings["kind"], 3)
+    renamed = [({f"e{9 - int(n[1])}": v for n, v in reversed(a.items())}, y) for a, y in rounds]
+    found = {f"e{9 - int(name[1])}": weight for name, weight in weights_after(settings, renamed).items()}
+    assert found == pytest.approx(weights_after(settings, rounds), abs=1e-8)
+
+
+@law
+def test_prediction_does_not_depend_on_its_own_outcome(settings):
+    rounds = make_rounds(settings["kind"], 4, rounds=60)
+    answers = []
+    for outcome in (1.0, 90.0, None) if settings["kind"] == "number" else ("x", "y", None):
+        for early in (False, True):
+            learner = Learner(**settings)
+            play(learner, rounds[:-1])
+            if early:
+                learner.learn(59, outcome)
+            answers.append(learner.submit(59, rounds[-1][0], outcome))
+    assert answers == [answers[0]] * 6
+
+
+@law
+@pytest.mark.parametrize("delay", [0, 7])
+def test_one_at_a_time_equals_in_bulk(settings, delay):
+    rounds = make_rounds(settings["kind"], 5)
+    names = [f"e{i}" for i in range(6)]
+    learner = Learner(**settings, seed=3)
+    predictions = play(learner, rounds, delay)
+    if settings["kind"] == "distribution":
+        asleep = dict.fromkeys(LABELS, np.nan)
+        advice = np.array([[list(a.get(name, asleep).values()) for name in names] for a, _ in rounds])
+        settings = {**settings, "labels": LABELS}
+    else:
+        advice = [[a.get(name) for name in names] for a, _ in rounds]
+    result = streamlearn.replay(advice, [y for _, y in rounds], **settings, seed=3, delay=delay)
+    assert result.predictions.tolist() == [p.prediction for p in predictions]
+    renamed = {f"e{name}": expert for name, expert in result.summary.experts.items()}
+    assert msgspec.structs.replace(result.summary, experts=renamed) == learner.summary()
+
+
+@law
+def test_save_and_restore_equals_carrying_on(settings):
+    rounds = make_rounds(settings["kind"], 6)
+    whole, first, second = Learner(**settings), Learner(**settings), Learner()
+    predictions = play(first, rounds[:40], delay=3, finish=False)
+    second.restore(msgspec.msgpack.decode(msgspec.msgpack.encode(first.state()), type=LearnerState))
+    predictions += play(second, rounds, delay=3, first=40)
+    assert predictions == play(whole, rounds, delay=3)
+    assert second.summary() == whole.summary()
+
+
+@law
+@pytest.mark.parametrize("copies", [1, 3])
+def test_lone_expert_is_followed(settings, copies):
+    rounds = [(dict.fromkeys("abc"[:copies], a["e0"]), y) for a, y in make_rounds(settings["kind"], 7)]
+    for prediction, (advice, _) in zip(play(Learner(**settings), rounds), rounds, strict=True):
+        if settings["kind"] == "distribution":
+            assert prediction.probabilities == pytest.approx(advice["a"], abs=1e-15)
+        else:
+            assert prediction.prediction == advice["a"]
+
+
+@law
+def test_retired_experts_leave_the_rest_working(settings):
+    rounds = make_rounds(settings["kind"], 8)
+    learner = Learner(**settings)
+    play(learner, rounds[:100], delay=3, finish=False)
+    learner.retire("e1", "e4")
+    rest = [({n: v for n, v in a.items() if n not in ("e1", "e4")}, y) for a, y in rounds]
+    play(learner, rest, delay=3, first=100)
+    assert learner.summary().rounds == len(rounds)
+    assert weights(learner).keys() == {"e0", "e2", "e3", "e5"}
+    assert all(map(math.isfinite, weights(learner).values()))
+
+
+@pytest.mark.parametrize("rule", [rule.name for rule, _, _ in CASES if rule.bound])
+@pytest.mark.parametrize("seed", range(10))
+def test_regret_never_exceeds_its_bound(rule, seed):
+    rng = np.random.default_rng(seed)
+    rounds = make_rounds("label", seed, sleep=0.1 * (seed % 5))
+    if seed % 2:
+        rounds = [({**a, "perfect": y if rng.random() < 0.7 else None}, y) for a, y in rounds]
+    learner, waiting, bounded = Learner(rule=rule), [], 0
+    for t, (advice, _) in enumerate(rounds):
+        learner.predict(t, advice)
+        waiting.append(t)
+        while len(waiting) > rng.integers(1 + 4 * seed):
+            late = waiting.pop(rng.integers(len(waiting)))
+            learner.learn(late, rounds[late][1])
+            summary = learner.summary()
+            if summary.regret_bound is not None:
+                bounded += 1
+                assert summary.regret <= summary.regret_bound + 1e-9
+    assert bounded or (rule == "halving" and seed % 2 == 0)
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        pytest.param({"rule": rule.name, "kind": kind, "loss": loss}, id=f"{rule.name}-{loss}")
+        for rule, kind, loss in CASES
+        if kind == "number" and "units_do_not_matter" not in rule.exempt
+    ],
+)
+def test_units_do_not_matter(settings):
+    rounds = make_rounds("number", 9)
+    expected = weights_after(settings, rounds)
+    kelvin = [] if settings["loss"] == "percentage" else [(1, 273.15)]
+    for factor, offset in [(1e6, 0), (1e-6, 0), *kelvin]:
+        other = [({n: v * factor + offset for n, v in a.items()}, y * factor + offset) for a, y in rounds]
+        assert weights_after(settings, other) == pytest.approx(expected, abs=1e-6)
