@@ -8,12 +8,19 @@ import math
 
 from streamlearn.rules.auto import correction, panel
 from streamlearn.rules.auto.median import median
-from streamlearn.rules.auto.panel import BLEND_FORECASTS, BLENDS, INSTANT_REGRETS, LASTING, RECENT
+from streamlearn.rules.auto.panel import (
+    BLEND_FORECASTS,
+    BLENDS,
+    INSTANT_REGRETS,
+    LASTING,
+    MEMBER_REGRETS,
+    RECENT,
+)
 from streamlearn.rules.jit import compiled
 from streamlearn.rules.kinds.number import weighted_mean
 from streamlearn.rules.layout import LOSS_CODE, QUANTILE, Loss
 from streamlearn.rules.losses import Shape, number_loss, number_shape, number_slope
-from streamlearn.rules.rule import Floats, Rule, View
+from streamlearn.rules.rule import Rule, View
 
 MEAN, MEDIAN, UNCORRECTED = range(BLENDS, BLENDS + 3)
 CORRECTED_MEMBERS, MEMBERS = UNCORRECTED, UNCORRECTED + 1
@@ -27,11 +34,6 @@ SAID = 0
 START, LATEST, LEVEL, NOTES = (MEMBERS + k * CORRECTED_MEMBERS for k in range(4))
 
 AWAKE_ADVICE = panel.SPARE  # a row of `spare`
-
-
-@compiled
-def correction_cells(view: View, member: int) -> Floats:
-    return view.cells[CORRECTIONS + member * correction.CELLS :]
 
 
 @compiled
@@ -57,7 +59,7 @@ def median_advice(view: View) -> float:
 @compiled
 def weigh(view: View) -> float:
     panel.weigh_members(view, MEMBERS)
-    trust = panel.trust(view, MEMBERS)
+    trust = view.spare_labels[:MEMBERS, 0]
     return panel.mix_weights(
         view, trust[LASTING] + trust[UNCORRECTED], trust[RECENT], trust[MEAN] + trust[MEDIAN]
     )
@@ -73,13 +75,14 @@ def forecast(view: View) -> None:
     notes[START + MEDIAN] = median_advice(view)
     low, high = known_range(view)
     for member in range(CORRECTED_MEMBERS):
-        cells = correction_cells(view, member)
+        cells = view.cells[CORRECTIONS + member * correction.CELLS :]
         latest, level = cells[correction.LATEST], cells[correction.LEVEL]
         corrected = notes[START + member] + correction.expected_error(cells, latest, level)
         notes[SAID + member] = min(max(corrected, low), high)
         notes[LATEST + member], notes[LEVEL + member] = latest, level
     notes[SAID + UNCORRECTED] = notes[START + LASTING]
-    view.forecast[0] = weighted_mean(notes[SAID : SAID + MEMBERS], panel.trust(view, MEMBERS))
+    trust = view.spare_labels[:MEMBERS, 0]
+    view.forecast[0] = weighted_mean(notes[SAID : SAID + MEMBERS], trust)
 
 
 @compiled
@@ -94,8 +97,10 @@ def teach_blends(view: View, shape: Shape, outcome: float) -> None:
 
 @compiled
 def teach_trust(view: View, shape: Shape, outcome: float) -> None:
-    said, regrets = view.notes[SAID : SAID + MEMBERS], panel.member_regrets(view, MEMBERS)
-    mixed = weighted_mean(said, panel.trust(view, MEMBERS))
+    said = view.notes[SAID : SAID + MEMBERS]
+    regrets = view.spare_labels[MEMBER_REGRETS : MEMBER_REGRETS + MEMBERS, 0]
+    trust = view.spare_labels[:MEMBERS, 0]
+    mixed = weighted_mean(said, trust)
     slope = number_slope(shape, mixed - outcome)
     for member in range(MEMBERS):
         regrets[member] = slope * (mixed - said[member])
@@ -105,7 +110,8 @@ def teach_trust(view: View, shape: Shape, outcome: float) -> None:
 @compiled
 def teach_corrections(view: View, outcome: float) -> None:
     for member in range(CORRECTED_MEMBERS):
-        cells, error = correction_cells(view, member), outcome - view.notes[START + member]
+        cells = view.cells[CORRECTIONS + member * correction.CELLS :]
+        error = outcome - view.notes[START + member]
         latest, level = view.notes[LATEST + member], view.notes[LEVEL + member]
         if int(view.head[LOSS_CODE]) == Loss.PINBALL:
             correction.seek_quantile(cells, latest, level, error, view.head[QUANTILE])
@@ -134,5 +140,5 @@ RULE = Rule(
     notes=NOTES,
     spare=panel.SPARE + 1,
     spare_labels=panel.SPARE_LABELS,
-    exempt={"lone_expert": "it corrects an error that persists from round to round, even a lone expert's"},
+    exempt={"lone_expert_is_followed": "it corrects an error that persists, even a lone expert's"},
 )

@@ -23,26 +23,16 @@ TRUST_SUMS = TRUST_CELLS + blend.CELLS
 TRUST_SQUARES = TRUST_SUMS + MOST_MEMBERS
 CELLS = TRUST_SQUARES + MOST_MEMBERS
 
-# Rows of `spare_labels`. Trust and the members' regrets use the first column only.
-TRUST, MEMBER_REGRETS, BLEND_FORECASTS = 0, MOST_MEMBERS, 2 * MOST_MEMBERS
+# Rows of `spare_labels`. Its first column opens with the trust in each member, then each member's regret.
+MEMBER_REGRETS, BLEND_FORECASTS = MOST_MEMBERS, 2 * MOST_MEMBERS
 SPARE_LABELS = BLEND_FORECASTS + BLENDS
-
-
-@compiled
-def trust(view: View, members: int) -> Floats:
-    return view.spare_labels[TRUST : TRUST + members, 0]
-
-
-@compiled
-def member_regrets(view: View, members: int) -> Floats:
-    return view.spare_labels[MEMBER_REGRETS : MEMBER_REGRETS + members, 0]
 
 
 @compiled
 def weigh_members(view: View, members: int) -> None:
     """Fill the trust in each member, and each blend's weights."""
-    cells, rows = view.cells, view.rows
-    blend.weigh(cells[TRUST_CELLS:], cells[TRUST_SUMS:], cells[TRUST_SQUARES:], None, trust(view, members))
+    cells, rows, trust = view.cells, view.rows, view.spare_labels[:members, 0]
+    blend.weigh(cells[TRUST_CELLS:], cells[TRUST_SUMS:], cells[TRUST_SQUARES:], None, trust)
     for b in range(BLENDS):
         blend.weigh(cells[b * blend.CELLS :], rows[b], rows[BLENDS + b], view.awake, view.spare[b])
 
