@@ -1,0 +1,26 @@
+"""What the columnar path yields."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from streamlearn.learner.block import Block
+
+
+@dataclass(frozen=True)
+class Chunk:
+    """Consecutive whole rounds of a file. The experts and spellings may differ from chunk to chunk."""
+
+    block: Block
+    rounds: pl.Series  # Int64 or String
+    streams: pl.Series | None  # None when every round belongs to `ReadOptions.stream`
+    lines: NDArray[np.int64]
+
+    def __len__(self) -> int:
+        return len(self.lines)
+
+
+class Irregular(Exception):
+    """The file holds more than whole rounds: start again, message by message."""

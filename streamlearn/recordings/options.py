@@ -1,0 +1,42 @@
+"""How to read a file. Each field is the command-line flag of the same name."""
+
+import codecs
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+
+from streamlearn.errors import SettingsError
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    stream: str = "default"  # for rounds that name none
+    outcome: str | None = None
+    outcomes: str | None = None  # a second file
+    round_column: str | None = None  # "none" numbers the rows
+    stream_column: str | None = None
+    experts: tuple[str, ...] = ()  # globs
+    encoding: str | None = None
+    sheet: str | None = None
+    separator: str | None = None
+    decimal: str | None = None
+    features: tuple[str, ...] = ()  # columns for fitted models
+    prefix: str = "streamlearn"  # of the topics in mosquitto_sub output
+
+    def __post_init__(self) -> None:
+        if self.separator in ("tab", r"\t"):
+            object.__setattr__(self, "separator", "\t")
+        if self.separator is not None and len(self.separator.encode()) != 1:
+            raise SettingsError(f"--separator must be one ASCII character or 'tab', not {self.separator!r}")
+        if self.decimal not in (None, ".", ","):
+            raise SettingsError(f"--decimal must be '.' or ',', not {self.decimal!r}")
+        try:
+            "".encode(codecs.lookup(self.encoding or "utf-8").name)
+        except LookupError:
+            raise SettingsError(f"--encoding {self.encoding!r} is unknown; try cp1252 or utf-16") from None
+
+    def selects(self, expert: str) -> bool:
+        return not self.experts or any(glob_matches(glob, expert) for glob in self.experts)
+
+
+def glob_matches(glob: str, name: str) -> bool:
+    return glob == name or fnmatchcase(name.casefold(), glob.casefold())

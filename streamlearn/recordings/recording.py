@@ -1,0 +1,84 @@
+"""Opens a recording of any format."""
+
+import os
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from typing import Any
+
+from streamlearn.messages import Recorded
+from streamlearn.recordings.chunk import Chunk, Irregular
+from streamlearn.recordings.message_files import MessageFile
+from streamlearn.recordings.options import ReadOptions
+from streamlearn.recordings.regular_lines import RegularLines
+from streamlearn.recordings.source import Source
+from streamlearn.recordings.table_reader import TableReader
+from streamlearn.recordings.times import Entry, unix_seconds, without_stray_times
+
+
+class Recording:
+    """Each call of `chunks` or `messages` is a new pass from the start."""
+
+    def __init__(self, source: Source, options: ReadOptions) -> None:
+        self.name = source.name
+        self.notes = source.notes  # what was assumed or left out; it may grow during a pass
+        self.settings: dict[str, Any] | None = None
+        self._source = source
+        self._options = options
+        self._reader: MessageFile | TableReader
+        self.is_table = source.format not in ("json", "topics")
+        if not self.is_table:
+            self._refuse_table_options()
+            self._reader = MessageFile(source, options)
+            self.settings = self._reader.settings
+        else:
+            self._reader = TableReader(source, options, "rounds")
+        source.progress = 0.0
+
+    @property
+    def progress(self) -> float:
+        """How much of the current pass has been read, from 0 to 1."""
+        return self._source.progress
+
+    def chunks(self) -> Iterator[Chunk]:
+        """Whole rounds as columns. Raises `Irregular`, at any point, if the file holds anything else."""
+        self._source.progress = 0.0
+        if isinstance(self._reader, MessageFile):
+            if not self._reader.is_json_lines:
+                raise Irregular
+            yield from RegularLines(self._source, self._options).chunks()
+        elif self._reader.layout.features:
+            raise Irregular
+        else:
+            for rows in self._reader.batches():
+                yield Chunk(rows.block(), rows.rounds, rows.streams, rows.lines)
+
+    def messages(self) -> Iterator[tuple[int, Recorded]]:
+        """Each message with its line. `stream` is always set, and `time` is Unix seconds or None."""
+        self._source.progress = 0.0
+        reader = self._reader
+        entries = reader.entries() if isinstance(reader, MessageFile) else self._rows_as_messages(reader)
+        return without_stray_times(entries, self.notes)
+
+    def _rows_as_messages(self, reader: TableReader) -> Iterator[Entry]:
+        for rows in reader.batches():
+            for line, message in zip(rows.lines.tolist(), rows.messages(self._options.stream), strict=True):
+                written, message.time = message.time, None
+                if written is not None:
+                    with suppress(ValueError, TypeError):  # 14:00 or 31/01/2025 still serves as a round id
+                        message.time = unix_seconds(written)
+                yield line, message
+
+    def _refuse_table_options(self) -> None:
+        if self._options.outcomes:
+            raise self._source.error("--outcomes is for tables; put the outcomes among the messages")
+        for name in ("outcome", "round_column", "stream_column"):
+            if getattr(self._options, name):
+                self._source.note(f"--{name.replace('_', '-')} is for tables, and does nothing here")
+
+
+@contextmanager
+def open_recording(path: str | os.PathLike[str], options: ReadOptions | None = None) -> Iterator[Recording]:
+    """`-` is standard input."""
+    options = options or ReadOptions()
+    with ExitStack() as cleanup:
+        yield Recording(Source(path, options, cleanup), options)

@@ -1,0 +1,68 @@
+"""Finds a round id that comes twice in a stream, in little memory.
+
+Each batch's hashes are sorted and spilled to disk. At the end they are read back one range of values at a
+time, so that only a small share of them is ever held.
+"""
+
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import IO
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+Hashes = NDArray[np.uint64]
+
+_RANGE_STARTS = np.arange(64, dtype=np.uint64) << np.uint64(58)
+_ODD_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)  # spreads integers evenly, and no two collide
+
+
+class RepeatFinder:
+    def __init__(self, spill: IO[bytes]) -> None:
+        self._spill = spill
+        self._bounds: list[NDArray[np.intp]] = []
+        self._count = 0
+
+    def add(self, rounds: pl.Series, streams: pl.Series | None) -> Hashes:
+        """Returns the hashes that repeat within this batch."""
+        hashes = np.sort(round_hashes(rounds, streams))
+        self._bounds.append(self._count + np.append(hashes.searchsorted(_RANGE_STARTS), len(hashes)))
+        self._count += len(hashes)
+        self._spill.write(hashes.data)
+        return _repeated(hashes)
+
+    def across_batches(self) -> Hashes:
+        found = [np.empty(0, np.uint64)]
+        for index in range(len(_RANGE_STARTS) if len(self._bounds) > 1 else 0):
+            parts = []
+            for bounds in self._bounds:
+                self._spill.seek(8 * int(bounds[index]))
+                parts.append(self._spill.read(8 * int(bounds[index + 1] - bounds[index])))
+            found.append(_repeated(np.sort(np.frombuffer(b"".join(parts), np.uint64))))
+        return np.concatenate(found)
+
+
+@contextmanager
+def repeat_finder() -> Iterator[RepeatFinder]:
+    with tempfile.SpooledTemporaryFile(16 << 20) as spill:
+        yield RepeatFinder(spill)
+
+
+def round_hashes(rounds: pl.Series, streams: pl.Series | None) -> Hashes:
+    """17 and "17" hash alike."""
+    if rounds.dtype == pl.String:
+        hashes = rounds.hash().to_numpy(writable=True)
+        integers = rounds.cast(pl.Int64, strict=False)
+        if integers.null_count() < len(integers):
+            canonical = (integers.cast(pl.String) == rounds).fill_null(False)
+            hashes[canonical.to_numpy()] = round_hashes(integers.filter(canonical), None)
+    else:
+        hashes = rounds.to_numpy().view(np.uint64) * _ODD_MULTIPLIER
+    return hashes if streams is None else hashes + streams.hash(seed=1).to_numpy()
+
+
+def _repeated(ordered: Hashes) -> Hashes:
+    repeated: Hashes = ordered[1:][ordered[1:] == ordered[:-1]][:1000]
+    return repeated

@@ -1,0 +1,124 @@
+"""Cleaned rows of a table, and their two outward forms: a block, or messages."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import repeat
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from streamlearn.learner.block import Block
+from streamlearn.messages import Recorded, Value
+from streamlearn.recordings.grid import Lines
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Kept apart, rather than in one frame, since an expert may have any name."""
+
+    advice: dict[str, pl.Series]
+    outcomes: pl.Series
+    rounds: pl.Series
+    streams: pl.Series | None
+    lines: Lines
+    features: dict[str, pl.Series]
+    times: pl.Series | None = None
+
+    def __len__(self) -> int:
+        return len(self.lines)
+
+    def block(self) -> Block:
+        return block_from_columns(list(self.advice), [*self.advice.values(), self.outcomes])
+
+    def messages(self, default_stream: str) -> Iterator[Recorded]:
+        block = self.block()
+        names = list(self.features)
+        features = zip(*map(_values, self.features.values()), strict=True) if names else repeat(())
+        streams = repeat(default_stream) if self.streams is None else self.streams
+        times = repeat(None) if self.times is None else self.times
+        meaning: Any = float if block.decimal else int
+        if (spellings := block.spellings) is not None:
+            meaning = lambda code: spellings[int(code)]  # noqa: E731
+        for round_, stream, time, cells, outcome, inputs in zip(
+            self.rounds, streams, times, block.advice, block.outcomes.tolist(), features, strict=False
+        ):
+            said = zip(block.experts, cells.tolist(), strict=True)
+            yield Recorded(
+                round=round_,
+                advice={name: meaning(cell) for name, cell in said if cell == cell},
+                outcome=meaning(outcome) if outcome == outcome else None,
+                features={name: cell for name, cell in zip(names, inputs, strict=True) if cell is not None}
+                if names
+                else None,
+                stream=stream,
+                time=time,
+            )
+
+
+def block_from_columns(experts: Sequence[str], columns: Sequence[pl.Series]) -> Block:
+    """From clean columns: one for each expert, then the outcomes."""
+    filled = {index: column for index, column in enumerate(columns) if column.null_count() < len(column)}
+    types = {column.dtype for column in filled.values()}
+    spellings = None
+    decimal = any(dtype.is_float() for dtype in types)
+    if not all(dtype.is_numeric() for dtype in types):
+        shared = dict(zip(filled, in_one_enum(list(filled.values())), strict=True))
+        words = next(iter(shared.values())).dtype
+        assert isinstance(words, pl.Enum)
+        spellings = [value_of(word) for word in words.categories.to_list()]
+        decimal = any(isinstance(value, float) for value in spellings)
+        filled = {index: column.to_physical() for index, column in shared.items()}
+    cells = np.empty((len(columns[0]), len(columns)), order="F")
+    for index in range(len(columns)):
+        if index not in filled:
+            cells[:, index] = np.nan
+            continue
+        start = 0
+        for part in filled[index].get_chunks():  # saves polars a copy to join them
+            cells[start : start + len(part), index] = part.to_numpy()
+            start += len(part)
+    return Block(experts, cells[:, :-1], cells[:, -1], spellings, decimal)
+
+
+def in_one_enum(columns: Sequence[pl.Series]) -> Sequence[pl.Series]:
+    if isinstance(columns[0].dtype, pl.Enum) and all(each.dtype == columns[0].dtype for each in columns):
+        return columns
+    text = pl.concat(column.cast(pl.String) for column in columns)
+    coded = text.cast(pl.Enum(text.drop_nulls().unique(maintain_order=True)))
+    starts = np.cumsum([0, *map(len, columns)]).tolist()
+    return [coded.slice(start, len(column)) for start, column in zip(starts, columns, strict=False)]
+
+
+def joined(parts: Sequence[pl.Series]) -> pl.Series:
+    """One column from its batches, in the narrowest type that holds them all."""
+    types = {part.dtype for part in parts if part.null_count() < len(part)} or {parts[0].dtype}
+    if len(types) == 1:
+        dtype = types.pop()
+    elif all(each.is_numeric() for each in types):
+        dtype = pl.Float64() if any(each.is_float() for each in types) else pl.Int64()
+    else:
+        dtype = pl.String()
+    return pl.concat(
+        part.cast(dtype)
+        if part.null_count() < len(part)
+        else pl.Series(part.name, dtype=dtype).clear(len(part))
+        for part in parts
+    )
+
+
+def value_of(text: str) -> Value:
+    if text in ("true", "false"):
+        return text == "true"
+    if "_" not in text and text.isascii():  # Python alone takes 1_000 for a number
+        try:
+            return int(text) if text.lstrip("+-").isdigit() else float(text)
+        except ValueError:
+            pass
+    return text
+
+
+def _values(column: pl.Series) -> list[Value | None]:
+    if column.dtype.is_numeric():
+        return column.to_list()
+    return [None if cell is None else value_of(cell) for cell in column.to_list()]

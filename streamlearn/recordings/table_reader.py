@@ -1,0 +1,169 @@
+"""Reads a table of any format as batches of cleaned rows."""
+
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import ExitStack
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from streamlearn.recordings.cells import Cleaner, as_ids, as_text
+from streamlearn.recordings.delimited import DelimitedGrid
+from streamlearn.recordings.grid import Expectation, Grid, Lines
+from streamlearn.recordings.layout import Purpose, find_layout
+from streamlearn.recordings.long_table import widened
+from streamlearn.recordings.numbers import NumberStyle
+from streamlearn.recordings.options import ReadOptions
+from streamlearn.recordings.outcomes import OutcomeFile
+from streamlearn.recordings.repeats import Hashes, repeat_finder, round_hashes
+from streamlearn.recordings.rows import Rows
+from streamlearn.recordings.source import Source
+from streamlearn.recordings.typed_files import ExcelGrid, ParquetGrid
+
+
+class TableReader:
+    def __init__(self, source: Source, options: ReadOptions, purpose: Purpose) -> None:
+        self._source = source
+        self._options = options
+        self._purpose = purpose
+        self._grid = _open_grid(source, options)
+        sample = next((frame for frame, _ in self._grid.batches(Expectation()) if len(frame)), None)
+        if sample is None:
+            raise source.error("has no rows below its header")
+        self.layout = find_layout(self._grid, sample, options, purpose)
+        self._outcome_file = self._read_outcome_file() if options.outcomes else None
+        source.progress = 0.0
+
+    def batches(self) -> Iterator[Rows]:
+        if self.layout.expert_names:
+            batches = widened(self._grid, self._options, self._cleaned())
+        elif self.layout.round and self._purpose != "examples":
+            batches = self._without_repeats()
+        else:
+            batches = self._cleaned()
+        return batches if self._outcome_file is None else self._outcome_file.attached(batches, self._source)
+
+    @property
+    def _has_real_ids(self) -> bool:
+        """An unnamed index only counts the rows, unless it holds dates or names."""
+        name = self.layout.round
+        if name not in self._grid.unnamed:
+            return name is not None
+        return next(self._cleaned()).rounds.dtype != pl.Int64
+
+    def _read_outcome_file(self) -> OutcomeFile:
+        assert self._options.outcomes is not None
+        options = replace(self._options, outcomes=None, experts=(), sheet=None)
+        with ExitStack() as cleanup:
+            source = Source(self._options.outcomes, options, cleanup)
+            reader = TableReader(source, options, "outcomes")
+            by_round = self._has_real_ids and reader._has_real_ids
+            outcomes = OutcomeFile(source.name, reader.batches(), by_round, options.stream)
+        for note in source.notes:
+            self._source.note(f"{source.name}: {note}")
+        return outcomes
+
+    def _cleaned(self) -> Iterator[Rows]:
+        layout = self.layout
+        cleaner = Cleaner(NumberStyle(self._source, self._options.decimal, self._grid.separator))
+        outcome = [layout.outcome] if layout.outcome and self._outcome_file is None else []
+        counts: Counter[str] = Counter()
+        for frame, lines in self._grid.batches(cleaner.expected):
+            frame, lines = self._without_repeated_headers(frame, lines)
+            if not len(frame):
+                continue
+            self._check_cells(frame, lines)
+            values = cleaner.clean(frame[[*layout.experts, *layout.features, *outcome]], lines)
+            streams = as_text(frame[layout.stream]).fill_null(self._options.stream) if layout.stream else None
+            advice = {name: values[name] for name in layout.experts}
+            if layout.expert_names:
+                names = self._filled(as_text(frame[layout.expert_names]), lines, "remove the row")
+                advice = {"expert": names, "advice": advice[layout.experts[0]]}
+            if layout.round:
+                fix = "remove the row, or number the rows with --round-column none"
+                rounds = self._filled(as_ids(frame[layout.round]), lines, fix)
+            else:
+                rounds = _numbered(len(frame), streams, counts)
+            yield Rows(
+                advice,
+                values[outcome[0]] if outcome else pl.Series(dtype=pl.Int64).clear(len(frame)),
+                rounds,
+                streams,
+                lines,
+                {name: values[name] for name in layout.features},
+                frame[layout.time] if layout.time else None,
+            )
+
+    def _check_cells(self, frame: pl.DataFrame, lines: Lines) -> None:
+        layout = self.layout
+        used = {layout.outcome, layout.round, layout.stream, *layout.experts, *layout.features}
+        for name, dtype in frame.schema.items():
+            if name in used and (dtype.is_nested() or dtype == pl.Binary):
+                raise self._source.error(f"column {name!r} holds {dtype}; leave it out with --experts")
+            if name in self._grid.unnamed and name not in used and frame[name].null_count() < len(frame):
+                self._source.note(f"column {name!r} left out: it has no name")
+
+    def _without_repeated_headers(self, frame: pl.DataFrame, lines: Lines) -> tuple[pl.DataFrame, Lines]:
+        """Files joined with `cat` keep their headers."""
+        names = [name for name in (self.layout.outcome, *self.layout.experts[:2]) if name]
+        if any(frame[name].dtype != pl.String for name in names):
+            return frame, lines
+        is_header = np.logical_and.reduce([frame[name].eq_missing(name).to_numpy() for name in names])
+        if not is_header.any():
+            return frame, lines
+        self._source.note("rows that repeat the header are left out")
+        return frame.filter(~is_header), lines[~is_header]
+
+    def _filled(self, column: pl.Series, lines: Lines, fix: str) -> pl.Series:
+        if column.has_nulls():
+            line = int(lines[column.is_null().arg_true()[0]])
+            raise self._source.error(f"column {column.name!r} is empty; fill it in, {fix}", line)
+        return column
+
+    def _without_repeats(self) -> Iterator[Rows]:
+        with repeat_finder() as finder:
+            for rows in self._cleaned():
+                self._raise_if_repeated(finder.add(rows.rounds, rows.streams))
+                yield rows
+            self._raise_if_repeated(finder.across_batches())
+
+    def _raise_if_repeated(self, suspects: Hashes) -> None:
+        """Reads again, to name the lines and to rule out two ids that merely share a hash."""
+        first_lines: dict[tuple[str | None, str], int] = {}
+        for rows in self._cleaned() if len(suspects) else ():
+            for row in np.flatnonzero(np.isin(round_hashes(rows.rounds, rows.streams), suspects)).tolist():
+                stream = None if rows.streams is None else rows.streams[row]
+                line = int(rows.lines[row])
+                if (first := first_lines.setdefault((stream, str(rows.rounds[row])), line)) != line:
+                    where = "" if stream is None else f" of stream {stream!r}"
+                    raise self._source.error(
+                        f"round {rows.rounds[row]!r}{where} is also on {self._source.at(first)}; remove one, "
+                        "tell them apart with --stream-column, or number the rows with --round-column none",
+                        line,
+                    )
+
+
+def _open_grid(source: Source, options: ReadOptions) -> Grid:
+    known_names = [options.outcome or "outcome"]
+    if options.outcomes:
+        known_names += [options.round_column or "round"]
+    if source.format == "parquet":
+        return ParquetGrid(source)
+    if source.format == "excel":
+        return ExcelGrid(source, options.sheet, known_names)
+    if source.format == "delimited":
+        return DelimitedGrid(source, options.separator, known_names)
+    raise source.error("holds messages, and a table is needed: CSV, TSV, Parquet or Excel")
+
+
+def _numbered(height: int, streams: pl.Series | None, counts: Counter[str]) -> pl.Series:
+    """Round ids from 1 within each stream, carrying on from `counts`."""
+    if streams is None:
+        counts[""] += height
+        return pl.Series("round", np.arange(counts[""] - height, counts[""]) + 1)
+    sizes = dict(streams.alias("stream").value_counts().iter_rows())
+    before = streams.replace_strict({name: counts[name] for name in sizes}, return_dtype=pl.Int64)
+    counts.update(sizes)
+    within = streams.to_frame("stream").select(pl.int_range(1, pl.len() + 1).over("stream")).to_series()
+    return (within + before).alias("round")
