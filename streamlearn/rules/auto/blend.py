@@ -46,8 +46,9 @@ def weigh(cells: Floats, sums: Floats, squares: Floats, awake: Floats | None, we
         for i in range(len(weights)):
             weights[i] = presence(awake, i)
             total += weights[i]
+    scale = 1.0 / total
     for i in range(len(weights)):
-        weights[i] /= total
+        weights[i] *= scale
 
 
 @compiled

@@ -17,8 +17,8 @@ def partition(values: Floats, pivot: float, inclusive: bool) -> int:
 
 
 @compiled
-def median(values: Floats) -> float:
-    """Reorders `values`."""
+def middle_pair(values: Floats) -> tuple[float, float]:
+    """The two middle values, which are the same one if the count is odd. Reorders `values`."""
     middle = len(values) // 2
     start, stop = 0, len(values)
     while start <= middle:
@@ -30,8 +30,8 @@ def median(values: Floats) -> float:
             start = below + partition(values[below:stop], pivot, True)
     upper = float(values[middle])
     if len(values) % 2:
-        return upper
+        return upper, upper
     lower = float(values[0])
     for i in range(middle):
         lower = max(lower, values[i])
-    return (lower + upper) / 2
+    return lower, upper

@@ -1,13 +1,11 @@
 """`auto` for numbers.
 
 Four members start from a lasting blend, a recent blend, the mean and the median, and each corrects its own
-errors. The fifth is the lasting blend uncorrected, to fall back on where correcting does harm.
+errors. The fifth is the lasting blend uncorrected, to fall back on where correcting does harm. All of them
+see the advice after screening, and are kept within the range of the advice and outcomes seen.
 """
 
-import math
-
-from streamlearn.rules.auto import correction, panel
-from streamlearn.rules.auto.median import median
+from streamlearn.rules.auto import correction, panel, screen
 from streamlearn.rules.auto.panel import (
     BLEND_FORECASTS,
     BLENDS,
@@ -25,35 +23,17 @@ from streamlearn.rules.rule import Rule, View
 MEAN, MEDIAN, UNCORRECTED = range(BLENDS, BLENDS + 3)
 CORRECTED_MEMBERS, MEMBERS = UNCORRECTED, UNCORRECTED + 1
 
-# `cells`: the panel's, the range of the rounds learnt from, then each correction's.
-HAS_RANGE, LOWEST, HIGHEST, CORRECTIONS = range(panel.CELLS, panel.CELLS + 4)
+# `cells`: the panel's, the range of the rounds learnt from, the screen's, then each correction's.
+HAS_LEARNT, LOWEST, HIGHEST, SCREEN = range(panel.CELLS, panel.CELLS + 4)
+CORRECTIONS = SCREEN + screen.CELLS
 CELLS = CORRECTIONS + CORRECTED_MEMBERS * correction.CELLS
 
 # `notes`: what each member said; then, for those corrected, where it started and the correction's signs.
 SAID = 0
 START, LATEST, LEVEL, NOTES = (MEMBERS + k * CORRECTED_MEMBERS for k in range(4))
 
-AWAKE_ADVICE = panel.SPARE  # a row of `spare`
-
-
-@compiled
-def known_range(view: View) -> tuple[float, float]:
-    """Of this round's advice, and of the advice and outcomes learnt from."""
-    low, high = (view.cells[LOWEST], view.cells[HIGHEST]) if view.cells[HAS_RANGE] else (1e300, -1e300)
-    for i in range(len(view.awake)):
-        value = view.advice[0, i]
-        low = min(low, value if view.awake[i] else math.inf)
-        high = max(high, value if view.awake[i] else -math.inf)
-    return low, high
-
-
-@compiled
-def median_advice(view: View) -> float:
-    values, count = view.spare[AWAKE_ADVICE], 0
-    for i in range(len(values)):
-        values[count] = view.advice[0, i]
-        count += view.awake[i] > 0
-    return median(values[:count])
+DEVIATIONS = panel.SPARE  # a row of `spare`
+FACTS = panel.SPARE_LABELS  # the first of the screen's rows of `spare_labels`
 
 
 @compiled
@@ -66,13 +46,33 @@ def weigh(view: View) -> float:
 
 
 @compiled
-def forecast(view: View) -> None:
-    notes = view.notes
+def start_members(view: View) -> None:
+    """Screen the advice, and note each member's forecast before correction."""
+    deviations, facts = view.spare[DEVIATIONS], view.spare_labels[FACTS:, 0]
+    mean_deviation = screen.survey(view.cells[SCREEN:], view.advice[0], view.awake, facts, deviations)
+    centre = facts[screen.CENTRE]
+    view.notes[START + MEAN], view.notes[START + MEDIAN] = centre + mean_deviation, centre
     for b in range(BLENDS):
-        notes[START + b] = weighted_mean(view.advice[0], view.spare[b])
-        view.spare_labels[BLEND_FORECASTS + b, 0] = notes[START + b]
-    notes[START + MEAN] = view.plain[0]
-    notes[START + MEDIAN] = median_advice(view)
+        shift = 0.0
+        for i in range(len(deviations)):
+            shift += view.spare[b, i] * deviations[i]
+        view.spare_labels[BLEND_FORECASTS + b, 0] = shift
+        view.notes[START + b] = centre + shift
+
+
+@compiled
+def known_range(view: View) -> tuple[float, float]:
+    """Of this round's advice, and of the advice and outcomes learnt from."""
+    low, high = view.spare_labels[FACTS + screen.LOW, 0], view.spare_labels[FACTS + screen.HIGH, 0]
+    if view.cells[HAS_LEARNT]:
+        return min(low, view.cells[LOWEST]), max(high, view.cells[HIGHEST])
+    return low, high
+
+
+@compiled
+def forecast(view: View) -> None:
+    start_members(view)
+    notes = view.notes
     low, high = known_range(view)
     for member in range(CORRECTED_MEMBERS):
         cells = view.cells[CORRECTIONS + member * correction.CELLS :]
@@ -80,19 +80,22 @@ def forecast(view: View) -> None:
         corrected = notes[START + member] + correction.expected_error(cells, latest, level)
         notes[SAID + member] = min(max(corrected, low), high)
         notes[LATEST + member], notes[LEVEL + member] = latest, level
-    notes[SAID + UNCORRECTED] = notes[START + LASTING]
+    notes[SAID + UNCORRECTED] = min(max(notes[START + LASTING], low), high)
     trust = view.spare_labels[:MEMBERS, 0]
     view.forecast[0] = weighted_mean(notes[SAID : SAID + MEMBERS], trust)
 
 
 @compiled
 def teach_blends(view: View, shape: Shape, outcome: float) -> None:
+    regrets, facts = view.spare[INSTANT_REGRETS], view.spare_labels[FACTS:, 0]
     for b in range(BLENDS):
-        own = view.spare_labels[BLEND_FORECASTS + b, 0]
-        slope = number_slope(shape, own - outcome)
-        for i in range(len(view.awake)):
-            view.spare[INSTANT_REGRETS, i] = view.awake[i] * slope * (own - view.advice[0, i])
-        panel.teach_blend(view, b, number_loss(shape, own - outcome))
+        shift = view.spare_labels[BLEND_FORECASTS + b, 0]
+        error = facts[screen.CENTRE] + shift - outcome
+        loss, slope = number_loss(shape, error), number_slope(shape, error)
+        for i in range(len(regrets)):
+            regrets[i] = view.awake[i] * slope * (shift - view.spare[DEVIATIONS, i])
+        screen.blame(view.advice[0], view.awake, facts, regrets, loss)
+        panel.teach_blend(view, b, loss)
 
 
 @compiled
@@ -124,9 +127,10 @@ def update(view: View, outcome: float) -> None:
     teach_blends(view, shape, outcome)
     teach_trust(view, shape, outcome)
     teach_corrections(view, outcome)
+    screen.learn(view.cells[SCREEN:], view.spare_labels[FACTS:, 0], outcome, not view.cells[HAS_LEARNT])
     low, high = known_range(view)
     view.cells[LOWEST], view.cells[HIGHEST] = min(low, outcome), max(high, outcome)
-    view.cells[HAS_RANGE] = 1.0
+    view.cells[HAS_LEARNT] = 1.0
 
 
 RULE = Rule(
@@ -139,6 +143,6 @@ RULE = Rule(
     cells=CELLS,
     notes=NOTES,
     spare=panel.SPARE + 1,
-    spare_labels=panel.SPARE_LABELS,
+    spare_labels=FACTS + screen.FACTS,
     exempt={"lone_expert_is_followed": "it corrects an error that persists, even a lone expert's"},
 )
