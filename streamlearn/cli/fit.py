@@ -2,10 +2,11 @@
 
 from decimal import ROUND_CEILING, Context, Decimal
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from streamlearn.cli.options import AsJson, parsing, with_flags
 from streamlearn.cli.samples import confidence
 from streamlearn.errors import InputError, SettingsError
 from streamlearn.pac.estimates import Direction, Estimate
@@ -24,16 +25,10 @@ Holdout = Annotated[
 ]
 Seed = Annotated[int, typer.Option(help="Picks the held-out rows.")]
 Output = Annotated[Path | None, typer.Option(metavar="MODEL.json", help="Save the model.")]
-AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
-Outcome = Annotated[str | None, typer.Option(metavar="COLUMN", help="The column of outcomes.")]
-Outcomes = Annotated[str | None, typer.Option(metavar="FILE", help="A second file with the outcomes.")]
-Encoding = Annotated[str | None, typer.Option(help="The text encoding, such as cp1252.")]
-Sheet = Annotated[str | None, typer.Option(help="The sheet of a workbook.")]
-Separator = Annotated[str | None, typer.Option(help="The character between cells, or 'tab'.")]
-DecimalMark = Annotated[str | None, typer.Option(help="The decimal mark: '.' or ','.")]
 
 
 @app.command("decision-list")
+@with_flags(parsing)
 def decision_list(
     file: File,
     delta: Delta = 0.05,
@@ -48,27 +43,14 @@ def decision_list(
     ] = None,
     holdout: Holdout = None,
     seed: Seed = 0,
-    outcome: Outcome = None,
-    outcomes: Outcomes = None,
-    encoding: Encoding = None,
-    sheet: Sheet = None,
-    separator: Separator = None,
-    decimal: DecimalMark = None,
+    **flags: Any,
 ) -> None:
     """Learn if/else rules over boolean and categorical columns."""
     from streamlearn.pac import DecisionList
     from streamlearn.recordings import ReadOptions
     from streamlearn.recordings.options import glob_matches
 
-    options = ReadOptions(
-        experts=tuple(features or ()),
-        outcome=outcome,
-        outcomes=outcomes,
-        encoding=encoding,
-        sheet=sheet,
-        separator=separator,
-        decimal=decimal,
-    )
+    options = ReadOptions(experts=tuple(features or ()), **flags)
     table = _read(file, options, output)
     columns = table.features
     for glob in ignore or ():
@@ -81,6 +63,7 @@ def decision_list(
 
 
 @app.command()
+@with_flags(parsing)
 def threshold(
     file: File,
     delta: Delta = 0.05,
@@ -98,29 +81,16 @@ def threshold(
     ] = None,
     holdout: Holdout = None,
     seed: Seed = 0,
-    outcome: Outcome = None,
-    outcomes: Outcomes = None,
-    encoding: Encoding = None,
-    sheet: Sheet = None,
-    separator: Separator = None,
-    decimal: DecimalMark = None,
+    **flags: Any,
 ) -> None:
     """Learn a cut on one column of numbers."""
     from streamlearn.pac import Threshold
     from streamlearn.recordings import ReadOptions
     from streamlearn.recordings.grid import name_key
 
-    if feature and name_key(feature) == name_key(outcome or "outcome"):
+    if feature and name_key(feature) == name_key(flags["outcome"] or "outcome"):
         raise SettingsError("--feature names the outcome; choose another column")
-    options = ReadOptions(
-        features=(feature,) if feature else (),
-        outcome=outcome,
-        outcomes=outcomes,
-        encoding=encoding,
-        sheet=sheet,
-        separator=separator,
-        decimal=decimal,
-    )
+    options = ReadOptions(features=(feature,) if feature else (), **flags)
     table = _read(file, options, output)
     # The best of several columns would need a wider bound, so the user chooses.
     columns = [name for name in table.features if not feature or name_key(name) == name_key(feature)]

@@ -7,6 +7,7 @@ from typing import Annotated
 
 import typer
 
+from streamlearn.cli.options import AsJson
 from streamlearn.errors import SettingsError
 
 _LARGEST_COUNT = 10**15
@@ -30,7 +31,7 @@ def samples(
         int | None,
         typer.Option(metavar="S", min=0, max=_LARGEST_COUNT, help="For hypotheses written in S bits."),
     ] = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print the result as JSON.")] = False,
+    as_json: AsJson = False,
 ) -> None:
     """Tell how many examples are enough for error at most epsilon, with confidence 1 - delta."""
     from streamlearn.pac.bounds import log_decision_lists, samples_needed
