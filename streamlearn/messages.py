@@ -3,6 +3,7 @@
 from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct
+from msgspec.json import schema_components
 
 Kind = Literal["label", "number", "distribution"]
 RoundId = int | str
@@ -78,3 +79,11 @@ class Summary(Struct, frozen=True, gc=False):
     regret: float = 0
     regret_bound: float | None = None
     experts: dict[str, ExpertSummary] = {}
+
+
+def json_schema() -> dict[str, Any]:
+    """What may be sent to `rounds/<stream>`; the other messages are among its definitions."""
+    types = (Message | list[Message], Recorded, Prediction, Rejection, Summary)
+    (rounds, *_), definitions = schema_components(types)
+    dialect = "https://json-schema.org/draft/2020-12/schema"
+    return {"$schema": dialect, "title": "streamlearn messages", **rounds, "$defs": definitions}

@@ -105,6 +105,7 @@ class Limits(Section, frozen=True):
 
     payload: Size = "8MB"
     nesting: Annotated[int, Meta(ge=4, le=200)] = 32
+    batch: Count = 100_000
     experts: Count = 10_000
     labels: Count = 1_000
     streams: Count = 100_000
@@ -128,6 +129,7 @@ class Settings(Section, frozen=True):
     ca_file: str | None = None
     cert_file: str | None = None
     key_file: str | None = None
+    broker_stats: bool = True
     subtrees: Annotated[list[str], Meta(min_length=1)] = msgspec.field(default_factory=lambda: ["#"])
     state_dir: str | None = None
     journal_size: Size = "2GB"
@@ -153,6 +155,25 @@ class Settings(Section, frozen=True):
         for pattern in sorted(patterns, key=topics.narrowness):
             merged = overlay(merged, self.streams[pattern])
         return overlay(merged, self.streams[name]) if name in self.streams else merged
+
+    def round_topics(self) -> list[str]:
+        """The filters to subscribe to. One inside another would bring each message twice."""
+        subtrees = list(dict.fromkeys(self.subtrees))
+        widest = [one for one in subtrees if not any(topics.covers(o, one) for o in subtrees if o != one)]
+        return [f"{self.prefix}/rounds/{subtree}" for subtree in widest]
+
+    def serves(self, stream: str) -> bool:
+        return any(topics.matches(subtree, stream) for subtree in self.subtrees)
+
+    def _sources(self) -> list[Source]:
+        sections = (self.defaults, *self.streams.values())
+        return [one for s in sections for one in (s.outcome, *(s.experts or {}).values()) if one]
+
+    def mapped_topics(self) -> list[str]:
+        return sorted({source.topic for source in self._sources() if source.topic})
+
+    def model_paths(self) -> list[str]:
+        return sorted({source.model for source in self._sources() if source.model})
 
     def overridden(self, flags: Learning) -> "Settings":
         """Flags and variables win over every section of the file."""

@@ -28,7 +28,7 @@ def check_name(name: str) -> None:
 def captures(pattern: str, topic: str) -> list[str] | None:
     """What the filter's wildcards stand for in `topic`, or None where it does not match."""
     wanted, levels = pattern.split("/"), topic.split("/")
-    found = []
+    found: list[str] = []
     for depth, level in enumerate(wanted):
         if level == "#":
             return found + levels[depth:]

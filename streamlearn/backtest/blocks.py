@@ -22,8 +22,10 @@ class BlockStream:
         self._schedule = delay, block, labels
         self._player: BulkPlayer | None = None
         self._ambiguous = False
+        self.blocks = 0
 
     def play(self, block: Block, notify: RowNotice, publish: Publish | None = None) -> None:
+        self.blocks += 1
         if self._player is None:
             self._start(block)
         if self._player is not None:
@@ -69,6 +71,5 @@ def _shows_numbers(block: Block) -> bool:
     cells = cells[~np.isnan(cells)]
     if block.spellings is not None:
         return any(is_real_number(block.spellings[int(cell)]) for cell in cells)
-    return any(
-        is_real_number(float(cell) if block.decimal else int(cell)) for cell in cells[np.isfinite(cells)]
-    )
+    written = float if block.decimal else int
+    return any(is_real_number(written(cell)) for cell in cells[np.isfinite(cells)])

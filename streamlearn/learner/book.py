@@ -37,7 +37,7 @@ class Book:
     def advise(
         self, key: str, round: RoundId, advice: Mapping[str, Any], outcome: Any, staged: bool
     ) -> Prediction:
-        """Predict, and learn if the outcome is here. `staged` tells that `Model.stage_usual` took the advice."""
+        """Predict, and learn if the outcome is here. `staged`: `Model.stage_usual` took the advice."""
         model = self.model
         awake = advice if staged else self.stage(round, advice, outcome)
         code = None if outcome is None else model.read_outcome(outcome)

@@ -189,7 +189,7 @@ def _holds_class_ids(block: Block) -> bool:
 def _with_spellings(block: Block) -> Block:
     """Number the distinct values of a numeric block that holds labels."""
     cells: NDArray[Any] = np.column_stack([block.advice, block.outcomes])
-    values, positions = np.unique(cells, return_inverse=True)
-    positions = np.where(np.isnan(cells), nan, positions.reshape(cells.shape))
+    values, inverse = np.unique(cells, return_inverse=True)
+    positions = np.where(np.isnan(cells), nan, inverse.reshape(cells.shape))
     spellings = [_as_written(value, block) for value in values[~np.isnan(values)].tolist()]
     return Block(block.experts, positions[:, :-1], positions[:, -1].copy(), spellings)

@@ -40,9 +40,7 @@ def _point(model: Model) -> bytes:
     totals = [head[cell] for cell in (at.ROUNDS, at.LOSS, at.EXPECTED_LOSS, at.BASELINE_LOSS)]
     totals += [regret, np.nan if bound is None else bound]
     totals += [head[last + at.RING_PREDICTION], head[last + at.RING_OUTCOME]]
-    return (
-        np.array(totals).tobytes() + arrays.weights().tobytes() + arrays.experts[at.EXPERT_REGRET].tobytes()
-    )
+    return np.concatenate([totals, arrays.weights(), arrays.experts[at.EXPERT_REGRET]]).tobytes()
 
 
 class History(Struct):

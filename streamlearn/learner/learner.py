@@ -7,7 +7,7 @@ from the journal. Everything that can refuse an input runs before anything chang
 
 import logging
 import operator
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -63,6 +63,7 @@ class Learner:
         # Whoever drives the learner may replace these.
         self.journal: Journal = MemoryJournal()
         self.notify: Notify = log_notice
+        self.on_relearn: Callable[[Book], None] | None = None  # gets the new book while `book` is the old
         self.history_capacity = 0
 
     def predict(self, round: RoundId, advice: Advice) -> Prediction:
@@ -98,7 +99,7 @@ class Learner:
 
     def state(self) -> LearnerState:
         """All but the journal, as data for `msgspec.msgpack`; encode it before the next input."""
-        book = self.book and save_book(self.book)
+        book = save_book(self.book) if self.book else None
         return LearnerState(self.stream, self.settings, self.told_kind, self.held, self.early_number, book)
 
     def restore(self, state: LearnerState) -> None:
@@ -258,6 +259,8 @@ class Learner:
                 detail = "the journal no longer reaches back to the stream's start, so it cannot relearn"
                 raise Rejected("cannot_relearn", f"{detail}; keep its old kind and settings, or delete it")
             self._teach(fresh, self.journal.entries())
+            if self.on_relearn:
+                self.on_relearn(fresh)
             fresh.notify = self.notify
             self.book = fresh
         self.told_kind = told or self.told_kind
@@ -279,6 +282,11 @@ class Learner:
         for key, prediction in unanswered.items():
             if prediction is not None:  # held while the kind was unknown; a resend now gets this
                 self.journal.record(key, Entry(prediction.round, prediction=prediction))
+
+    def set_limits(self, limits: Limits) -> None:
+        self.limits = limits
+        if self.book:
+            self.book.limits = self.book.model.panel.limits = limits
 
     def reconfigure(self, settings: Learning) -> None:
         """Change the settings, relearning if that changes the recipe. If refused, nothing changes."""

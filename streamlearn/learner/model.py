@@ -29,7 +29,7 @@ class Model:
         self.kind = kind
         self.panel = Panel(kind, stream, bool(recipe.case_sensitive), limits, rule.max_experts)
         self.arrays = Arrays(rule, kind, recipe, stream)
-        self.head = memoryview(self.arrays.head).cast("B").cast("d")
+        self.head = self.arrays.head.data.cast("B").cast("d")
         self.provisional = False  # taken for labels from -1, 0 and 1 alone
         self._kernel = kernel_for(rule, kind)
         self._is_number = kind == "number"
@@ -42,13 +42,13 @@ class Model:
         self.arrays.fit(names, vocabulary.ranks())
         self.window = window = self.arrays.window(1)
         self._play = partial(self._kernel, *self.arrays.arguments(window))
-        self._outcome = memoryview(window.outcomes).cast("B").cast("d")
-        self._ticket = memoryview(window.tickets).cast("B")
+        self._outcome = window.outcomes.data.cast("B").cast("d")
+        self._ticket = window.tickets.data.cast("B")
         self._ticket_values = self._ticket.cast("d")
         self._size = len(names) if len(names) > 1 and self.kind != "distribution" else -1
         if names:
-            self._advice = memoryview(window.advice).cast("B")
-            self._weights = memoryview(self.arrays.work[at.WEIGHTS_BY_NAME]).cast("B")
+            self._advice = window.advice.data.cast("B")
+            self._weights = self.arrays.work[at.WEIGHTS_BY_NAME].data.cast("B")
             self._pick: Callable[[Mapping[str, Any]], Any] = itemgetter(*names)
             self._pack = struct.Struct(f"{window.advice.size}d").pack_into
         # 7.0 equals the label 7, yet it shows that a provisional stream holds numbers.
@@ -127,7 +127,7 @@ class Model:
 
     def weights_used(self, awake: int) -> bytes:
         """The weights behind the last prediction, for its awake experts in name order."""
-        return self._weights[: 8 * awake].tobytes()
+        return bytes(self._weights[: 8 * awake])
 
     def hold(self, awake: int) -> OpenRound:
         """The round just predicted."""

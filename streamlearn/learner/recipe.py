@@ -1,5 +1,6 @@
 """From settings with gaps to a stream's exact kind, rule, loss and parameters."""
 
+from functools import lru_cache
 from typing import get_args
 
 from msgspec.structs import replace
@@ -29,11 +30,13 @@ def rules_that_fit(kind: Kind, loss: str) -> list[Rule]:
     return [rule for rule in RULES if kind in rule.kinds and loss in (rule.losses or LOSSES)]
 
 
+@lru_cache(maxsize=256)
 def rule_for(settings: Learning, kind: Kind) -> Rule | None:
     name = settings.rule or DEFAULT_RULE[kind]
     return next((rule for rule in rules_that_fit(kind, _loss_for(settings, kind)) if rule.name == name), None)
 
 
+@lru_cache(maxsize=256)
 def possible_kinds(settings: Learning) -> list[Kind]:
     """The kinds that the settings leave open. Settings that leave none are refused."""
     if settings.rule not in (None, *RULE_NAMES):
@@ -52,6 +55,7 @@ def possible_kinds(settings: Learning) -> list[Kind]:
     raise SettingsError(f"{' and '.join(given)} do not go together; {hint}")
 
 
+@lru_cache(maxsize=256)
 def complete(settings: Learning, kind: Kind) -> Learning:
     """Every gap filled, and nothing that has no effect: equal recipes learn alike."""
     rule = rule_for(settings, kind)

@@ -74,9 +74,9 @@ def reshape(head: Floats, rows: Floats, kept: list[int], newcomers: int) -> Floa
         past[:old, : len(kept)] = bare[:, kept]
         past[:old, len(kept) : n] = bare.mean(axis=1, keepdims=True)  # a newcomer has slept so far
         past[:old, n] = rows[old + 2]
-    bare = np.linalg.qr(past, mode="r")[:n]
+    bare = np.linalg.qr(past).R[:n]
     past[old:, :n] = math.sqrt(head[PENALTY]) * np.eye(n)
-    penalised = np.linalg.qr(past, mode="r")[:n]
+    penalised = np.linalg.qr(past).R[:n]
     departure = np.linalg.solve(penalised[:, :n], penalised[:, n])
     return np.vstack([departure, penalised[:, n], penalised[:, :n], bare[:, n], bare[:, :n]])
 

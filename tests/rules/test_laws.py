@@ -1,4 +1,4 @@
-"""Laws that every rule obeys, on every kind and loss it serves. A rule may declare itself exempt, with a reason."""
+"""Laws that every rule obeys, on every kind and loss it serves, unless it declares why it is exempt."""
 
 import math
 

@@ -1,0 +1,166 @@
+"""Replay message by message, on the same engine and store as the daemon."""
+
+import math
+import time
+from collections import defaultdict, deque
+from collections.abc import Iterator
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from streamlearn import topics
+from streamlearn.backtest.blocks import ambiguous_input
+from streamlearn.backtest.run import Backtest, Run
+from streamlearn.backtest.schedule import Schedule
+from streamlearn.engine.plan import make_plan
+from streamlearn.errors import InputError
+from streamlearn.messages import Prediction, Recorded, Rejection, RoundId
+from streamlearn.store.store import Store
+
+Line = tuple[int, Recorded]
+_COMMIT_EVERY = 2_000
+
+
+def play_messages(run: Run, state_dir: Path | None) -> Backtest:
+    plan = make_plan(run.settings)
+    lines = run.recording.messages()
+    if run.keeps is not None:
+        lines = (line for line in lines if line[1].topic is not None or run.keeps(line[1].stream or ""))
+    if run.schedule != Schedule():
+        lines = _held_back(lines, run.schedule)
+    points = run.history_points
+    with Store.scratch(points) if state_dir is None else Store.open(state_dir, max(points, 128)) as store:
+        store.engine.seed = 0
+        store.engine.history_streams = math.inf if points else run.settings.metrics_streams
+        player = _Player(run, store, durable=state_dir is not None)
+        store.configure(plan, player.now)
+        if state_dir is None:
+            store.capacity = 2**62  # every repeat in the file must be seen
+        for count, (number, message) in enumerate(lines, 1):
+            player.play(number, message)
+            if count % _COMMIT_EVERY == 0:
+                player.commit()
+        return player.finish()
+
+
+class _Player:
+    """The clock is the recording's: it stands still where lines have no time."""
+
+    def __init__(self, run: Run, store: Store, durable: bool) -> None:
+        self._run, self._store, self._engine = run, store, store.engine
+        self._durable = durable
+        self.now, self._timed, self._line = time.time() if durable else 0.0, False, 0
+        self._duplicates_before = store.engine.counters.duplicates
+        self._names: list[str] = []
+        self._predictions: list[Prediction] = []
+        self._held: dict[str, list[RoundId | None]] = defaultdict(list)
+        self._played: dict[str, None] = {}
+
+    def play(self, line: int, message: Recorded) -> None:
+        engine, name = self._engine, message.stream or ""
+        self._line = line
+        if isinstance(message.time, float):
+            self.now = message.time
+            if not self._timed:
+                self._timed = True
+                engine.resume(self.now)
+            engine.advance(self.now)
+        if message.topic is not None:
+            if not self._timed and engine.plan.router.route(message.topic):
+                raise InputError(
+                    f"{self._run.recording.name}, line {line}: a mapped topic's value needs a time"
+                )
+            engine.observe(message.topic, (message.payload or "").encode(), self.now)
+            self._collect()
+            return
+        if name not in self._played:
+            self._meet(name)
+        duplicates = engine.counters.duplicates
+        prediction = engine.accept(name, message, self.now)
+        if prediction is not None and (self._durable or engine.counters.duplicates == duplicates):
+            engine.answers.append((name, prediction))
+        if engine.answers:
+            self._collect()
+
+    def _meet(self, name: str) -> None:
+        self._played[name] = None
+        try:
+            if self._durable:
+                topics.check_name(name)
+        except ValueError as error:
+            raise InputError(f"{self._run.recording.name}, line {self._line}: the stream {error}") from None
+
+    def _collect(self) -> None:
+        for name, answer in self._engine.take_answers():
+            if isinstance(answer, Rejection):
+                if answer.reason == "ambiguous_kind":
+                    self._held[name].append(answer.round)
+                else:
+                    self._run.notice(self._line, answer)
+            elif isinstance(answer, Prediction) and self._run.writer:
+                if name in self._held:
+                    self._release(name)
+                self._names.append(name)
+                self._predictions.append(answer)
+
+    def _release(self, name: str) -> None:
+        """Write the predictions of the rounds that were learnt once the stream's kind was known."""
+        for key in dict.fromkeys(map(str, self._held.pop(name))):
+            past = self._engine.streams[name].archive.recall(key)
+            if past and past.prediction:
+                self._names.append(name)
+                self._predictions.append(past.prediction)
+
+    def commit(self) -> None:
+        self._store.commit()
+        self._engine.changed.clear()
+        if self._run.writer:
+            self._run.writer.write(self._names, self._predictions)
+            self._names, self._predictions = [], []
+        self._run.report_progress()
+
+    def finish(self) -> Backtest:
+        engine = self._engine
+        if self._timed:
+            engine.advance(math.nextafter(self.now, math.inf))
+        engine.close_gatherings()
+        self._collect()
+        for name in self._held.keys() & engine.streams.keys():
+            if engine.streams[name].learner.book is None:
+                raise ambiguous_input(name)
+            self._release(name)
+        if self._durable:
+            self._store.save_all()
+        self.commit()
+        self._run.duplicates = engine.counters.duplicates - self._duplicates_before
+        keeps, points = self._run.keeps, self._run.history_points
+        streams = [
+            s for s in engine.streams.values() if s.name in self._played or (s.clock and s.learner.book)
+        ]
+        streams = [stream for stream in streams if keeps is None or keeps(stream.name)]
+        traces = {stream.name: trace for stream in streams if points and (trace := stream.trace(points))}
+        return Backtest({stream.name: stream.learner.summary() for stream in streams}, traces)
+
+
+def _held_back(lines: Iterator[Line], schedule: Schedule) -> Iterator[Line]:
+    """The same lines, with each outcome put off until the schedule reveals it."""
+    predicted: dict[str | None, int] = defaultdict(int)
+    hidden: dict[str | None, deque[str]] = defaultdict(deque)
+    outcomes: dict[tuple[str | None, str], list[Line]] = {}
+    for line, message in lines:
+        stream, key = message.stream, (message.stream, str(message.round))
+        advises = message.advice is not None or message.features is not None
+        if advises and key not in outcomes:
+            predicted[stream] += 1
+            hidden[stream].append(key[1])
+            outcomes[key] = []
+        if message.outcome is not None and key in outcomes:
+            outcomes[key].append((line, Recorded(message.round, outcome=message.outcome, stream=stream)))
+            if advises:
+                yield line, replace(message, outcome=None)
+        else:
+            yield line, message
+        while predicted[stream] - len(hidden[stream]) < schedule.revealed(predicted[stream]):
+            yield from outcomes.pop((stream, hidden[stream].popleft()))
+    for waiting in outcomes.values():
+        yield from waiting

@@ -1,0 +1,75 @@
+"""What a replay is given, what it reports along the way, and what it ends with."""
+
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+from streamlearn.backtest.schedule import Schedule
+from streamlearn.errors import InputError
+from streamlearn.learner.history import Trace
+from streamlearn.messages import Rejection, Summary
+from streamlearn.recordings.recording import Recording
+from streamlearn.settings import Settings
+
+if TYPE_CHECKING:
+    from streamlearn.recordings.writer import PredictionWriter
+
+_SHOWN_PER_REASON = 3
+_LIMITS = ("too_many_experts", "too_many_labels", "too_many_streams", "internal_error")
+_NORMAL_IN_TABLES = ("no_advice", "ambiguous_kind", "expired")
+
+
+@dataclass(frozen=True)
+class Backtest:
+    summaries: dict[str, Summary]
+    traces: dict[str, Trace]  # empty unless `Run.history_points` asked for them
+
+
+@dataclass
+class Run:
+    recording: Recording
+    settings: Settings = field(default_factory=Settings)
+    schedule: Schedule = field(default_factory=Schedule)
+    stream: str = "default"  # for rounds that name none
+    writer: "PredictionWriter | None" = None
+    history_points: int = 0
+    keeps: Callable[[str], bool] | None = None  # which streams to play; all, if None
+    on_progress: Callable[[float], None] | None = None
+    notices: list[str] = field(default_factory=list)  # the first few of each reason
+    reasons: Counter[str] = field(default_factory=Counter)
+    duplicates: int = 0
+
+    def notice(self, line: int, rejection: Rejection) -> None:
+        """A recording of a live bus goes on past a bad message, as the daemon did. A table must be right."""
+        reason = rejection.reason
+        fatal = reason in _LIMITS or (
+            self.recording.is_table and not rejection.accepted and reason not in _NORMAL_IN_TABLES
+        )
+        self.reasons[reason] += 1
+        if fatal or self.reasons[reason] <= _SHOWN_PER_REASON:
+            who = f", expert {rejection.expert!r}" if rejection.expert is not None else ""
+            text = f"{self.recording.name}, line {line}{who}: {rejection.detail} ({reason})"
+            if fatal:
+                raise InputError(text)
+            self.notices.append(text)
+
+    def remarks(self) -> list[str]:
+        """All that the user should hear beside the result."""
+        many = [
+            f"{reason}: {n:,} times in all" for reason, n in self.reasons.items() if n > _SHOWN_PER_REASON
+        ]
+        repeats = (
+            [f"{self.duplicates:,} messages repeat earlier ones, and count once"] if self.duplicates else []
+        )
+        return [*self.recording.notes, *self.notices, *many, *repeats]
+
+    def report_progress(self) -> None:
+        if self.on_progress:
+            self.on_progress(self.recording.progress)
+
+    def start_again(self) -> None:
+        self.notices.clear()
+        self.reasons.clear()
+        if self.writer:
+            self.writer.reset()

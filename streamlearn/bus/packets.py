@@ -1,0 +1,87 @@
+"""PUBLISH and PUBACK on the wire.
+
+These two are all the traffic, and paho spends several times our whole cost of a round on each, with a system
+call for every few bytes. So they are framed here, in bulk, and every other packet is left to paho.
+"""
+
+from collections.abc import Iterable
+
+# topic, payload, packet id (0 at QoS 0), flags
+Delivery = tuple[bytes, bytes, int, int]
+RETAINED, REDELIVERED = 0x01, 0x08
+_PUBLISH, _PUBACK = 3, 4
+_LONGEST_HEADER = 2**18
+
+
+def publish(topic: bytes, payload: bytes, packet_id: int, retain: bool, version_5: bool) -> bytes:
+    """A PUBLISH at QoS 1."""
+    length, header = len(topic) + len(payload) + 4 + version_5, [0x32 | retain]
+    while length > 127:
+        header.append(length & 127 | 128)
+        length >>= 7
+    header += length, len(topic) >> 8, len(topic) & 255
+    return b"".join((bytes(header), topic, packet_id.to_bytes(2), b"\0" if version_5 else b"", payload))
+
+
+def acknowledgements(packet_ids: Iterable[int]) -> bytes:
+    return b"".join([(0x4002_0000 | packet_id).to_bytes(4) for packet_id in packet_ids])
+
+
+def _varint(data: bytes, at: int) -> tuple[int, int]:
+    value = shift = 0
+    while data[at] > 127:
+        value |= (data[at] & 127) << shift
+        at, shift = at + 1, shift + 7
+    return value | data[at] << shift, at + 1
+
+
+class Reader:
+    """Cuts the byte stream into packets. Of a payload over `largest`, only enough is kept to show it."""
+
+    def __init__(self, version_5: bool, largest: int) -> None:
+        self._version_5 = version_5
+        self._longest = largest + _LONGEST_HEADER
+        self._pieces: list[bytes] = []
+        self._missing = 0  # bytes, before it is worth looking again
+        self._skip = 0
+        self.deliveries: list[Delivery] = []
+        self.confirmations: list[tuple[int, int]] = []  # packet id, reason code
+        self.others: list[bytes] = []
+
+    def feed(self, data: bytes) -> None:
+        if self._skip:
+            data, self._skip = data[self._skip :], max(self._skip - len(data), 0)
+        if self._pieces:
+            self._pieces.append(data)
+            self._missing -= len(data)
+            if self._missing > 0:
+                return
+            data, self._pieces = b"".join(self._pieces), []
+        start, size = 0, len(data)
+        while start < size:
+            try:
+                length, body = data[start + 1], start + 2
+                if length > 127:
+                    length, body = _varint(data, start + 1)
+            except IndexError:
+                length, body = 1, size
+            first, end = data[start], body + min(length, self._longest)
+            if end > size:
+                self._pieces, self._missing = [data[start:]], end - size
+                return
+            if first >> 4 == _PUBLISH:
+                at = body + 2 + (data[body] << 8 | data[body + 1])
+                topic, packet_id = data[body + 2 : at], 0
+                if first & 0x06:
+                    packet_id, at = data[at] << 8 | data[at + 1], at + 2
+                if self._version_5:
+                    at = sum(_varint(data, at)) if data[at] else at + 1  # past the properties
+                self.deliveries.append((topic, data[at:end], packet_id, first))
+            elif first >> 4 == _PUBACK:
+                self.confirmations.append(
+                    (data[body] << 8 | data[body + 1], data[body + 2] if length > 2 else 0)
+                )
+            else:
+                self.others.append(data[start:end])
+            start = body + length
+        self._skip += start - size

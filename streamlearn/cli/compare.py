@@ -1,0 +1,5 @@
+"""`streamlearn compare`."""
+
+
+def compare() -> None:
+    """Rank every rule that fits."""

@@ -1,0 +1,49 @@
+"""`streamlearn replay`: a recording through one rule."""
+
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from streamlearn.cli import options
+from streamlearn.errors import SettingsError
+
+
+@options.with_flags(options.learning, options.choosing, options.parsing)
+def replay(
+    file: Annotated[str, Argument(help="A table or a recording; - is standard input.")],
+    as_json: options.AsJson = False,
+    output: Annotated[
+        Path | None, Option(metavar="FILE", help="The predictions: .jsonl, .csv or .parquet.")
+    ] = None,
+    report: options.Report = None,
+    delay: options.Delay = 0,
+    block: options.Block = 1,
+    config: options.Config = None,
+    state_dir: Annotated[
+        Path | None, Option(metavar="DIR", help="Leave a store for `run` to carry on.")
+    ] = None,
+    **flags: Any,
+) -> None:
+    """Play a file of past rounds, and see how the rule would have done."""
+    from streamlearn.backtest.replay import replay_recording
+    from streamlearn.backtest.run import Run
+    from streamlearn.backtest.schedule import Schedule
+    from streamlearn.cli import show
+    from streamlearn.cli.configure import load_settings, read_options
+    from streamlearn.recordings import PredictionWriter, open_recording
+
+    settings, schedule = load_settings(config, flags), Schedule(delay, block)
+    reading = read_options(flags, settings)
+    inputs = {Path(name).resolve() for name in (file, reading.outcomes) if name}
+    if any(path and path.resolve() in inputs for path in (output, report)):
+        raise SettingsError("that would write over the input; choose another file")
+    with ExitStack() as stack:
+        run = Run(stack.enter_context(open_recording(file, reading)), settings, schedule, reading.stream)
+        run.writer = stack.enter_context(PredictionWriter(output)) if output else None
+        run.on_progress = stack.enter_context(show.progress_bar(run.recording.name))
+        run.history_points = 256 if report else 0
+        backtest = replay_recording(run, state_dir)
+    show.remark(run.remarks())
+    show.show_summaries(backtest.summaries, as_json)

@@ -1,0 +1,121 @@
+"""Results on standard output, remarks and progress on standard error. Users' text stays text."""
+
+import sys
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+import msgspec
+
+from streamlearn.messages import Summary
+
+if TYPE_CHECKING:
+    from rich.console import RenderableType
+    from rich.table import Table
+
+_EXPERTS_SHOWN = 20
+
+
+def print_json(value: object) -> None:
+    sys.stdout.buffer.write(msgspec.json.encode(value) + b"\n")
+
+
+def remark(lines: Iterable[str]) -> None:
+    for line in lines:
+        print(f"streamlearn: {printable(line)}", file=sys.stderr)
+
+
+def printable(text: object) -> str:
+    """Control characters would move the cursor."""
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in str(text))
+
+
+def figure(value: float | None) -> str:
+    if value is None:
+        return "-"
+    if abs(value) >= 1e12:
+        return f"{value:.4g}"
+    return f"{value:,.0f}" if value == int(value) or abs(value) >= 1e4 else f"{value:,.5g}"
+
+
+def table(headers: Iterable[str], rows: Iterable[Iterable[object]], words: int = 1) -> "Table":
+    """The first `words` columns are text; the rest are figures."""
+    from rich import box
+    from rich.table import Table
+    from rich.text import Text
+
+    made = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for place, header in enumerate(headers):
+        made.add_column(Text(header), justify="left" if place < words else "right", overflow="fold")
+    for row in rows:
+        made.add_row(*(Text(printable(cell)) for cell in row))
+    return made
+
+
+def show(*parts: "RenderableType") -> None:
+    from rich.console import Console
+
+    console = Console(markup=False, highlight=False, emoji=False, width=None if sys.stdout.isatty() else 200)
+    for part in parts:
+        console.print(part, soft_wrap=isinstance(part, str))
+
+
+def show_summaries(summaries: Mapping[str, Summary], as_json: bool) -> None:
+    if as_json:
+        print_json({"streams": summaries})
+    elif len(summaries) == 1:
+        show(*describe_stream(*next(iter(summaries.items()))))
+    else:
+        headers = "stream", "rule", "rounds", "pending", "loss", "plain loss", "regret", "bound"
+        rows = (
+            (
+                name,
+                s.rule or "-",
+                *map(figure, (s.rounds, s.pending, s.loss, s.baseline_loss, s.regret, s.regret_bound)),
+            )
+            for name, s in summaries.items()
+        )
+        show(table(headers, rows, words=2))
+
+
+def describe_stream(name: str, summary: Summary) -> list["RenderableType"]:
+    if not summary.experts and not summary.rounds:
+        return [f"{printable(name)}: no usable advice yet"]
+    labels = summary.kind == "label"
+    word = "mistakes" if labels else f"{summary.loss_name} loss"
+    totals = [(summary.rule, summary.loss), ("plain vote" if labels else "plain mean", summary.baseline_loss)]
+    if summary.expected_loss != summary.loss:
+        totals.insert(1, (f"{summary.rule}, averaged over draws", summary.expected_loss))
+    ranked = sorted(summary.experts.items(), key=lambda item: -item[1].weight)
+    extras = {"pending": summary.pending, "not scored": summary.unscored}
+    extras["with an outcome that nobody advised"] = summary.unknown_outcomes
+    counts = "".join(f", {count:,} {what}" for what, count in extras.items() if count)
+    bound = "" if summary.regret_bound is None else f", against a bound of {figure(summary.regret_bound)}"
+    experts = (
+        (n, f"{e.weight:.4f}", *map(figure, (e.rounds, e.loss, e.regret))) for n, e in ranked[:_EXPERTS_SHOWN]
+    )
+    more = [f"and {len(ranked) - _EXPERTS_SHOWN:,} more; --json lists them all"] * (
+        len(ranked) > _EXPERTS_SHOWN
+    )
+    return [
+        f"{printable(name)}: {summary.rounds:,} rounds of {summary.kind}s{counts}\n",
+        table(("", word, "a round"), ((n, figure(x), figure(x / max(summary.rounds, 1))) for n, x in totals)),
+        f"\nregret {figure(summary.regret)}{bound}\n",
+        table(("expert", "weight", "rounds", word, "regret"), experts),
+        *more,
+    ]
+
+
+@contextmanager
+def progress_bar(what: str) -> Iterator[Callable[[float], None] | None]:
+    """Gives a function that takes the share done, or None where nobody is watching."""
+    if not sys.stderr.isatty():
+        yield None
+        return
+    from rich.console import Console
+    from rich.markup import escape
+    from rich.progress import Progress
+
+    with Progress(console=Console(stderr=True), transient=True, redirect_stdout=False) as progress:
+        task = progress.add_task(escape(printable(what)), total=1.0)
+        yield lambda share: progress.update(task, completed=share)

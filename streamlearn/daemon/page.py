@@ -1,0 +1,9 @@
+"""The page routes."""
+
+from aiohttp import web
+
+from streamlearn.daemon.service import Service
+
+
+def routes(service: Service) -> list[web.RouteDef]:
+    return []
