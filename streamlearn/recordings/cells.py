@@ -8,7 +8,7 @@ from streamlearn.recordings.grid import Expectation, Lines
 from streamlearn.recordings.numbers import NumberStyle
 
 # "none" is missing only where Python wrote it: in lower case it is a fine label.
-_MISSING = r"^(|\.|\?|None|\\N|(?i:na|n/a|n\.a\.|-?nan|null|<na>|nat)|#(N/A|NV|[A-Z/0]+[!?]))$"
+MISSING = r"^(|\.|\?|None|\\N|(?i:na|n/a|n\.a\.|-?nan|null|<na>|nat)|#(N/A|NV|[A-Z/0]+[!?]))$"
 _DASHES = ["-", "--", "–", "—"]  # missing among numbers, but "-" may be a label beside "+"
 _FEW_WORDS = 255
 
@@ -42,7 +42,7 @@ class Cleaner:
         written = cells.unique().drop_nulls()
         tidy = self._tidy(written, cells, lines)
         if not tidy.equals(written):
-            self._remember_missing_words(frame.select(names), written.filter(tidy.is_null()))
+            self._remember_missing_words(frame[names], written.filter(tidy.is_null()))
             cells = cells.replace_strict(written, tidy, default=None, return_dtype=pl.String)
             height = len(frame)
             frame = frame.with_columns(
@@ -59,7 +59,7 @@ class Cleaner:
         text = self._style.plain(written.str.strip_chars(), cells, lines)
         lower = text.str.to_lowercase()
         text = lower.zip_with(lower.is_in(["true", "false"]), text)
-        missing = text.str.contains(_MISSING)
+        missing = text.str.contains(MISSING)
         if "+" not in self._words and not (text == "+").any():
             missing |= text.is_in(_DASHES) & self._has_numbers(text)
         return text.set(missing, None)
@@ -75,8 +75,11 @@ class Cleaner:
     def _expect_more_like(self, frame: pl.DataFrame) -> None:
         self.expected.decimal_comma = self._style.mark == ","
         words = pl.Enum(sorted(self._words))
+        # A column that mixed numbers with a word may well be all numbers next time.
+        only_words = not words.categories.cast(pl.Float64, strict=False).is_not_null().any()
         for column in frame:
-            if column.dtype == pl.String or (column.dtype == pl.Float64 and self._style.mark is None):
+            is_unsettled = column.dtype == pl.Float64 and self._style.mark is None
+            if column.dtype == pl.String or is_unsettled or (column.dtype == pl.Enum and not only_words):
                 self.expected.types.pop(column.name, None)
             elif isinstance(column.dtype, pl.Enum):
                 self.expected.types[column.name] = words

@@ -33,7 +33,7 @@ class DelimitedGrid(Grid):
         text = source.first_lines()[: 2 * TITLE_ROWS]
         self.separator = separator or _find_separator(text, known_names)
         rows = _split(text, self.separator)
-        index = header_row(rows[:TITLE_ROWS], known_names)
+        index = _start_of_row(text, header_row(rows[:TITLE_ROWS], known_names), self.separator)
         self._note_title(rows[:index], index + 1)
         reader = csv.reader(
             (line + "\n" for line in text[index:]), delimiter=self.separator, skipinitialspace=True
@@ -139,6 +139,16 @@ def _split(lines: Sequence[str], separator: str) -> list[list[str]]:
         next(csv.reader([line.replace("\r", "")[:100_000]], delimiter=separator, skipinitialspace=True), [])
         for line in lines
     ]
+
+
+def _start_of_row(lines: Sequence[str], index: int, separator: str) -> int:
+    """Steps back while the line's first quote closes a cell that was opened further up."""
+    while (parts := lines[index].split('"'))[0].rstrip(" ")[-1:] not in ("", separator) and len(parts) > 1:
+        opening = [above for above in range(index) if lines[above].count('"') % 2]
+        if not opening or parts[1][:1] not in (separator, "\r", ""):
+            break
+        index = opening[-1]
+    return index
 
 
 def _find_separator(lines: Sequence[str], known_names: Sequence[str]) -> str:

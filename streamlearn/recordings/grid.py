@@ -41,6 +41,10 @@ class Grid(ABC):
         self.unnamed = {name for name, given in zip(self.names, tidy, strict=True) if not given}
         positions: dict[str, int] = {}
         for position, name in enumerate(self.names, 1):
+            if name == "*" or (
+                name.startswith("^") and name.endswith("$")
+            ):  # polars takes these for patterns
+                raise self.source.error(f"a column cannot be named {name!r}; rename it", line)
             if (first := positions.setdefault(name, position)) != position:
                 raise self.source.error(f"columns {first} and {position} are both {name!r}; rename one", line)
 

@@ -71,6 +71,8 @@ class MessageFile:
                 yield line, message
         if not has_advice and self._options.experts:
             raise self._source.error(f"--experts {', '.join(self._options.experts)} matches no expert")
+        if not has_advice:
+            self._source.note('no message has advice, as in {"round": 1, "advice": {"ann": 2.5}}')
 
     def _lines(self) -> Iterator[tuple[int, bytes]]:
         for first, _, piece in self._source.pieces(1 << 18):
@@ -128,6 +130,10 @@ class MessageFile:
     def _published(self, topic: str, payload: bytes, time: float | str | None) -> list[Recorded]:
         prefix = self._options.prefix
         if not topic.startswith(f"{prefix}/"):
+            if "/rounds/" in topic:
+                self._source.note(
+                    f"topics under {topic.split('/rounds/')[0]!r} are not rounds without --prefix"
+                )
             return [Recorded(topic=topic, payload=payload.decode(), time=time)]
         stream = topic.removeprefix(f"{prefix}/rounds/")
         if stream == topic or not payload:  # an empty payload only clears a retained message

@@ -8,7 +8,7 @@ from streamlearn.recordings.source import Source
 _EXPONENT = r"([eE][-+]?\d+)?"
 _OTHER_MARK = {".": ",", ",": "."}
 _AMBIGUOUS = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$"
-_DRESSED_NUMBER = r"^[-+−–(]?\p{Sc}?\s?[-+−–]?[.,]?\d[\d.,'’\s]*" + _EXPONENT + r"\s?[%\p{Sc}]?\)?$"
+_DRESSED_NUMBER = r"^[-+−–(]?\p{Sc}?\s?[-+−–]?[.,]?\d[\d.,．，'’\s]*" + _EXPONENT + r"\s?[%\p{Sc}]?\)?$"
 
 
 class NumberStyle:
@@ -83,7 +83,8 @@ def _undressed(text: pl.Series) -> pl.Series:
     """Numbers without currency, percent sign or spaces between thousands; null for other text."""
     cell = pl.first()
     bare = (
-        cell.str.replace(r"^\((.*)\)$", "-$1")
+        cell.str.normalize("NFKC")
+        .str.replace(r"^\((.*)\)$", "-$1")
         .str.replace(r"[−–]", "-")
         .str.replace_all(r"\s?[%\p{Sc}]\s?", "")
         .str.replace_all(r"['’\s](\d{3})", "$1")

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
@@ -49,8 +50,10 @@ class Recording:
         elif self._reader.layout.features:
             raise Irregular
         else:
-            for rows in self._reader.batches():
-                yield Chunk(rows.block(), rows.rounds, rows.streams, rows.lines)
+            batches = self._reader.batches()
+            yield from _read_ahead(
+                Chunk(rows.block(), rows.rounds, rows.streams, rows.lines) for rows in batches
+            )
 
     def messages(self) -> Iterator[tuple[int, Recorded]]:
         """Each message with its line. `stream` is always set, and `time` is Unix seconds or None."""
@@ -74,6 +77,15 @@ class Recording:
         for name in ("outcome", "round_column", "stream_column"):
             if getattr(self._options, name):
                 self._source.note(f"--{name.replace('_', '-')} is for tables, and does nothing here")
+
+
+def _read_ahead(chunks: Iterator[Chunk]) -> Iterator[Chunk]:
+    """Polars releases the GIL, so the next chunk is parsed while the caller works on this one."""
+    with ThreadPoolExecutor(1) as reader:
+        coming = reader.submit(next, chunks, None)
+        while (chunk := coming.result()) is not None:
+            coming = reader.submit(next, chunks, None)
+            yield chunk
 
 
 @contextmanager

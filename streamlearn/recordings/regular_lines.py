@@ -5,6 +5,7 @@ building a dictionary for every round.
 """
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from itertools import chain
 from operator import attrgetter
 from typing import Any
@@ -12,6 +13,7 @@ from typing import Any
 import msgspec
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from streamlearn.learner.block import Block
 from streamlearn.messages import RoundId, Value
@@ -63,14 +65,13 @@ class RegularLines:
                     cells = self._learn_experts(rounds)
                 if not rounds:
                     continue
-                streams = pl.Series("stream", _field(rounds, "stream"), pl.String)
-                is_named = streams.null_count() < len(streams)
-                streams = streams.replace("", None).fill_null(self._options.stream)
+                named, default = _field(rounds, "stream"), self._options.stream
+                streams = pl.Series("stream", [name or default for name in named], pl.String)
                 ids = _ids(_field(rounds, "round"))
                 if len(finder.add(ids, streams)):
                     raise Irregular
                 block = self._block(cells, _field(rounds, "outcome"))
-                yield Chunk(block, ids, streams if is_named else None, lines)
+                yield Chunk(block, ids, streams if any(named) else None, lines)
             if len(finder.across_batches()):
                 raise Irregular
 
@@ -116,20 +117,17 @@ class RegularLines:
         spellings: list[Any] | None = None
         if self._cell_type == _NUMBER:
             decimal = any(type(cell) is float and cell == cell for cell in cells[:64]) or _has_float(cells)
-            try:
-                values = np.fromiter(cells, np.float64, len(cells))
-            except OverflowError:
-                raise Irregular from None
+            values = _as_floats(cells)
         else:
             # To a dictionary 1, 1.0 and True are one key, unless their types go with them.
             keys = cells if self._cell_type == str | None else list(zip(map(type, cells), cells, strict=True))
             codes, spellings = dict.fromkeys(keys, np.nan), []
             for key in codes:
                 if (value := key[1] if isinstance(key, tuple) else key) is not None and value == value:
-                    codes[key] = len(spellings)
+                    codes[key] = float(len(spellings))
                     spellings.append(value)
             decimal = _has_float(spellings)
-            values = np.fromiter(map(codes.__getitem__, keys), np.float64, len(keys))
+            values = _as_floats(list(map(codes.__getitem__, keys)))
         advice, experts = values[: height * width].reshape(height, width), self._experts
         if self._options.experts:
             chosen = [index for index, name in enumerate(experts) if self._options.selects(name)]
@@ -140,6 +138,9 @@ class RegularLines:
 
 
 def _decoded(piece: bytes, lines: Lines) -> tuple[list[_Round], Lines]:
+    with suppress(msgspec.DecodeError, RecursionError):
+        if len(rounds := _ANY_ROUND.decode_lines(piece)) == len(lines):
+            return rounds, lines
     texts = piece.split(b"\n")[:-1]
     filled = [index for index, text in enumerate(texts) if text.strip()]
     try:
@@ -150,6 +151,13 @@ def _decoded(piece: bytes, lines: Lines) -> tuple[list[_Round], Lines]:
 
 def _field(rounds: Sequence[Any], name: str) -> list[Any]:
     return list(map(attrgetter(name), rounds))
+
+
+def _as_floats(cells: list[float | None]) -> NDArray[np.float64]:
+    try:
+        return pl.Series(cells, dtype=pl.Float64).to_numpy(writable=True)
+    except (TypeError, OverflowError):  # an integer too large for a float
+        raise Irregular from None
 
 
 def _has_float(cells: Sequence[Any]) -> bool:

@@ -70,8 +70,7 @@ class Source:
             for _ in range(skip_lines):
                 file.readline()
             line, wanted = skip_lines + 1, min(size, 1 << 20)
-            while piece := file.read(wanted):
-                piece += file.readline()
+            while piece := _whole_lines(file, wanted):
                 if quoted and b'"' in piece and count_byte(piece, '"') % 2:
                     piece += _rest_of_quoted_cell(file)
                 if not piece.endswith(b"\n"):
@@ -160,7 +159,19 @@ class Source:
 
 def count_byte(piece: bytes, character: str) -> int:
     """Four times as fast as `bytes.count`."""
-    return int(np.count_nonzero(np.frombuffer(piece, np.uint8) == ord(character)))
+    codes, step = np.frombuffer(piece, np.uint8), 1 << 18  # each comparison stays in the cache
+    return sum(
+        int(np.count_nonzero(codes[at : at + step] == ord(character))) for at in range(0, len(codes), step)
+    )
+
+
+def _whole_lines(file: IO[bytes], size: int) -> bytes:
+    """Looks for the end first, since appending to a piece would copy it."""
+    start = file.tell()
+    file.seek(start + size)
+    size += len(file.readline())
+    file.seek(start)
+    return file.read(size)
 
 
 def _rest_of_quoted_cell(file: IO[bytes]) -> bytes:

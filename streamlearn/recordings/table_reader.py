@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from streamlearn.recordings.cells import Cleaner, as_ids, as_text
+from streamlearn.recordings.clues import starts_with_units
 from streamlearn.recordings.delimited import DelimitedGrid
 from streamlearn.recordings.grid import Expectation, Grid, Lines
 from streamlearn.recordings.layout import Purpose, find_layout
@@ -28,9 +29,14 @@ class TableReader:
         self._options = options
         self._purpose = purpose
         self._grid = _open_grid(source, options)
-        sample = next((frame for frame, _ in self._grid.batches(Expectation()) if len(frame)), None)
-        if sample is None:
+        first = next((batch for batch in self._grid.batches(Expectation()) if len(batch[0])), None)
+        if first is None:
             raise source.error("has no rows below its header")
+        sample, lines = first
+        self._units_line = int(lines[0]) if starts_with_units(sample) else None
+        if self._units_line is not None:
+            source.note(f"{source.at(self._units_line)} left out: it looks like units")
+            sample = sample[1:]
         self.layout = find_layout(self._grid, sample, options, purpose)
         self._outcome_file = self._read_outcome_file() if options.outcomes else None
         source.progress = 0.0
@@ -70,6 +76,8 @@ class TableReader:
         outcome = [layout.outcome] if layout.outcome and self._outcome_file is None else []
         counts: Counter[str] = Counter()
         for frame, lines in self._grid.batches(cleaner.expected):
+            if len(lines) and lines[0] == self._units_line:
+                frame, lines = frame[1:], lines[1:]
             frame, lines = self._without_repeated_headers(frame, lines)
             if not len(frame):
                 continue
@@ -107,8 +115,8 @@ class TableReader:
     def _without_repeated_headers(self, frame: pl.DataFrame, lines: Lines) -> tuple[pl.DataFrame, Lines]:
         """Files joined with `cat` keep their headers."""
         names = [name for name in (self.layout.outcome, *self.layout.experts[:2]) if name]
-        if any(frame[name].dtype != pl.String for name in names):
-            return frame, lines
+        if not names or any(frame[name].dtype != pl.String or name.isdigit() for name in names):
+            return frame, lines  # a header of digits could be data
         is_header = np.logical_and.reduce([frame[name].eq_missing(name).to_numpy() for name in names])
         if not is_header.any():
             return frame, lines

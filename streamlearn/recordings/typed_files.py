@@ -32,7 +32,7 @@ class ParquetGrid(Grid):
         step = max(1, BATCH_CELLS // len(self.names))
         for start in range(0, self._height, step):
             with _reading(self.source, "Parquet", pl.exceptions.PolarsError):
-                frame = self._scan.slice(start, step).collect()
+                frame = self._scan.slice(start, step).cast({pl.Enum: pl.String}).collect()
             frame.columns = self.names
             self.source.progress = (start + len(frame)) / self._height
             yield without_blank_rows(frame, np.arange(len(frame)) + start + 1)
