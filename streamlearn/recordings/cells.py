@@ -115,7 +115,9 @@ def as_ids(column: pl.Series) -> pl.Series:
     if column.dtype == pl.String and (integers := _as_integers(column)) is not None:
         return integers
     text = as_text(column)
-    return text if (integers := _as_integers(text)) is None else integers
+    is_float = text.head(1).str.ends_with(".0").any()  # as pandas writes a column that once had a gap
+    integers = _as_integers(text.str.strip_suffix(".0") if is_float else text)
+    return text if integers is None else integers
 
 
 def _as_integers(text: pl.Series) -> pl.Series | None:

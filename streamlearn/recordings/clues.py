@@ -11,6 +11,7 @@ _TIME_NAME = re.compile(r"(.* )?(date|datetime|timestamp)|time|ts")
 _ID_NAME = re.compile(r"(.* )?(id|uuid)|round.?(id|no|number)?|index|idx|row|#")
 _CALENDAR_NAME = re.compile(r"year|quarter|month|week|weekday|day|hour|minute|period|step")
 _REMARK_NAME = re.compile(r"(note|remark|comment|description)s?")
+_TOTAL = re.compile(r"((grand )?totals?|sum|average|mean):?")
 _FRACTION = re.compile(r"\s*[-+]?\d*[.,]\d*[1-9]\d*\s*")
 _NUMBER = re.compile(r"\W*\d[\d\W]*(e[-+]?\d+)?", re.IGNORECASE)
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
@@ -31,6 +32,11 @@ def starts_with_units(sample: pl.DataFrame) -> bool:
     numeric = [cell for cell, column in zip(first, sample[1:], strict=True) if _starts_with_numbers(column)]
     words = pl.Series([cell.strip() for cell in numeric if cell], dtype=pl.String)
     return len(numeric) > 1 and not words.str.contains(MISSING + "|^(?i:true|false|-?inf)$").all()
+
+
+def ends_with_totals(labels: pl.Series) -> bool:
+    last = labels[-1]
+    return isinstance(last, str) and bool(_TOTAL.fullmatch(name_key(last)))
 
 
 def _first_cells(column: pl.Series) -> list[str]:

@@ -22,6 +22,7 @@ from streamlearn.recordings.source import Source, count_byte
 
 PIECE_BYTES = 8 << 20
 _MAX_CELLS_PER_PIECE = 4 << 20
+_BLANK_LINE = re.compile(rb"\n(?=\r?\n)")
 _SEPARATORS = "\t;|,"  # the comma last, as it also turns up in numbers and names
 
 
@@ -89,18 +90,24 @@ class DelimitedGrid(Grid):
             )
         except pl.exceptions.PolarsError:
             return None
-        # Polars refuses long rows, but pads short ones without a word.
+        if b'"' in piece:
+            if any(column.str.contains(r'^\s+"').any() for column in frame if column.dtype == pl.String):
+                return None  # after a space, polars takes a quote for part of the cell
+            frame = frame.with_columns(pl.col(pl.String).replace("", None))
+        return frame if len(frame) == count and not self._has_short_rows(frame, piece) else None
+
+    def _has_short_rows(self, frame: pl.DataFrame, piece: bytes) -> bool:
+        """Polars refuses long rows, but pads short ones without a word."""
+        if not frame.to_series(-1).has_nulls():
+            return False
         separators = count_byte(piece, self.separator)
         if b'"' in piece:
-            text = [column.cast(pl.String) for column in frame if not column.dtype.is_numeric()]
-            if text:
-                cells = pl.concat(text)
-                if cells.str.contains(r'^\s+"').any():
-                    return None
-                if frame[:, -1].has_nulls() or separators != count * (frame.width - 1):
-                    separators -= int(cells.str.count_matches(self.separator, literal=True).sum())
-            frame = frame.with_columns(pl.col(pl.String).replace("", None))
-        return frame if len(frame) == count and separators == count * (frame.width - 1) else None
+            text = frame.select(pl.col(pl.String, pl.Enum).cast(pl.String))
+            separators -= sum(
+                int(each.str.count_matches(self.separator, literal=True).sum()) for each in text
+            )
+        lacking = len(frame) * (frame.width - 1) - separators
+        return lacking != 0 and lacking != (frame.width - 1) * len(_BLANK_LINE.findall(piece))
 
     def _line_by_line(self, piece: bytes, first_line: int) -> tuple[pl.DataFrame, Lines]:
         text = re.sub(rf'" +(?={re.escape(self.separator)}|\r?\n)', '"', piece.decode())

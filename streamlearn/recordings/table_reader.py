@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from streamlearn.recordings.cells import Cleaner, as_ids, as_text
-from streamlearn.recordings.clues import starts_with_units
+from streamlearn.recordings.clues import ends_with_totals, starts_with_units
 from streamlearn.recordings.delimited import DelimitedGrid
 from streamlearn.recordings.grid import Expectation, Grid, Lines
 from streamlearn.recordings.layout import Purpose, find_layout
@@ -76,9 +76,7 @@ class TableReader:
         outcome = [layout.outcome] if layout.outcome and self._outcome_file is None else []
         counts: Counter[str] = Counter()
         for frame, lines in self._grid.batches(cleaner.expected):
-            if len(lines) and lines[0] == self._units_line:
-                frame, lines = frame[1:], lines[1:]
-            frame, lines = self._without_repeated_headers(frame, lines)
+            frame, lines = self._without_repeated_headers(*self._without_units_and_totals(frame, lines))
             if not len(frame):
                 continue
             self._check_cells(frame, lines)
@@ -111,6 +109,14 @@ class TableReader:
                 raise self._source.error(f"column {name!r} holds {dtype}; leave it out with --experts")
             if name in self._grid.unnamed and name not in used and frame[name].null_count() < len(frame):
                 self._source.note(f"column {name!r} left out: it has no name")
+
+    def _without_units_and_totals(self, frame: pl.DataFrame, lines: Lines) -> tuple[pl.DataFrame, Lines]:
+        if len(lines) and lines[0] == self._units_line:
+            frame, lines = frame[1:], lines[1:]
+        while self.layout.round and len(lines) and ends_with_totals(frame[self.layout.round]):
+            self._source.note(f"{self._source.at(int(lines[-1]))} left out: it looks like a summary")
+            frame, lines = frame[:-1], lines[:-1]
+        return frame, lines
 
     def _without_repeated_headers(self, frame: pl.DataFrame, lines: Lines) -> tuple[pl.DataFrame, Lines]:
         """Files joined with `cat` keep their headers."""
