@@ -1,7 +1,8 @@
 """Finds a round id that comes twice in a stream, in little memory.
 
 Each batch's hashes are sorted and spilled to disk. At the end they are read back one range of values at a
-time, so that only a small share of them is ever held.
+time, so that only a small share of them is ever held. While the ids only rise, as they usually do,
+none can repeat, and the sorting is put off.
 """
 
 import tempfile
@@ -24,14 +25,36 @@ class RepeatFinder:
         self._spill = spill
         self._bounds: list[NDArray[np.intp]] = []
         self._count = 0
+        self._last: pl.Series | None = None
+        self._rising_sizes: list[int] | None = []  # of the batches spilled unsorted; None once ids fell
 
     def add(self, rounds: pl.Series, streams: pl.Series | None) -> Hashes:
         """Returns the hashes that repeat within this batch."""
-        hashes = np.sort(round_hashes(rounds, streams))
+        hashes = round_hashes(rounds, streams)
+        if self._rising_sizes is not None:
+            if self._keeps_rising(rounds):
+                self._rising_sizes.append(len(hashes))
+                self._spill.write(hashes.data)
+                return hashes[:0]
+            for size in self._rising_sizes:
+                self._spill.seek(8 * self._count)
+                self._spill_sorted(np.frombuffer(self._spill.read(8 * size), np.uint64))
+            self._rising_sizes = None
+        return _repeated(self._spill_sorted(hashes))
+
+    def _keeps_rising(self, rounds: pl.Series) -> bool:
+        last, self._last = self._last, rounds[-1:]
+        if last is not None and (last.dtype != rounds.dtype or last[0] >= rounds[0]):
+            return False
+        return (rounds[1:] > rounds[:-1]).all()
+
+    def _spill_sorted(self, hashes: Hashes) -> Hashes:
+        hashes = np.sort(hashes)
+        self._spill.seek(8 * self._count)
+        self._spill.write(hashes.data)
         self._bounds.append(self._count + np.append(hashes.searchsorted(_RANGE_STARTS), len(hashes)))
         self._count += len(hashes)
-        self._spill.write(hashes.data)
-        return _repeated(hashes)
+        return hashes
 
     def across_batches(self) -> Hashes:
         found = [np.empty(0, np.uint64)]

@@ -66,6 +66,14 @@ def test_a_repeated_id_names_both_lines(save, read, small_batches, between):
     assert len(read(path, round_column="none")) == len(between) + 2
 
 
+def test_a_repeat_is_found_wherever_batches_end(save, read, small_batches):
+    for count in range(30, 45):
+        with pytest.raises(
+            InputError, match=f"line {count + 2}: round {count - 1} is also on line {count + 1}"
+        ):
+            read(save(with_first_column("round", [*range(count), count - 1])))
+
+
 def test_an_id_may_repeat_in_another_stream(save, read):
     assert len(read(save("round,stream,ann,outcome\n1,x,1,1\n1,y,1,1\n"))) == 2
 
