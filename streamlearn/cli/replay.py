@@ -39,6 +39,12 @@ def replay(
     inputs = {Path(name).resolve() for name in (file, reading.outcomes) if name}
     if any(path and path.resolve() in inputs for path in (output, report)):
         raise SettingsError("that would write over the input; choose another file")
+    if report:
+        from streamlearn.report import check_writable, write_report
+
+        if output and output.resolve() == report.resolve():
+            raise SettingsError("--output and --report name the same file; choose another for one of them")
+        check_writable(report)
     with ExitStack() as stack:
         run = Run(stack.enter_context(open_recording(file, reading)), settings, schedule, reading.stream)
         run.writer = stack.enter_context(PredictionWriter(output)) if output else None
@@ -47,3 +53,6 @@ def replay(
         backtest = replay_recording(run, state_dir)
     show.remark(run.remarks())
     show.show_summaries(backtest.summaries, as_json)
+    if report:
+        title = Path(run.recording.name).name
+        write_report(report, title, backtest.summaries, backtest.traces, run.remarks())
