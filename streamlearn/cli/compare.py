@@ -1,5 +1,120 @@
-"""`streamlearn compare`."""
+"""`streamlearn compare`: recordings through every rule that fits."""
+
+from contextlib import ExitStack
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Option
+
+from streamlearn.cli import options
+from streamlearn.errors import SettingsError
+
+if TYPE_CHECKING:
+    from streamlearn.backtest.compare import Comparer
+    from streamlearn.backtest.contests import Comparison
+
+_ROLES = {"rule": "rule", "baseline": "baseline", "hindsight": "in hindsight"}
 
 
-def compare() -> None:
-    """Rank every rule that fits."""
+@options.with_flags(options.learning, options.choosing, options.parsing)
+def compare(
+    files: Annotated[
+        list[str], Argument(metavar="FILE...", help="Tables or recordings; - is standard input.")
+    ],
+    as_json: options.AsJson = False,
+    report: options.Report = None,
+    switches: Annotated[
+        int, Option(min=0, max=1000, metavar="K", help="How often the best sequence may change expert.")
+    ] = 1,
+    jobs: Annotated[
+        int | None, Option(min=1, metavar="N", help="Local processes (every core, where that pays).")
+    ] = None,
+    scheduler: Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Dask cluster.")] = None,
+    delay: options.Delay = 0,
+    block: options.Block = 1,
+    config: options.Config = None,
+    **flags: Any,
+) -> None:
+    """Rank every rule that fits, beside the plain vote or mean and the best choices in hindsight."""
+    from streamlearn.backtest.compare import Comparer, open_inputs
+    from streamlearn.backtest.schedule import Schedule
+    from streamlearn.backtest.workers import open_workers
+    from streamlearn.cli import show
+    from streamlearn.cli.configure import load_settings, read_options
+
+    settings, schedule = load_settings(config, flags), Schedule(delay, block)
+    reading = read_options(flags, settings)
+    if jobs and scheduler:
+        raise SettingsError("give --jobs or --scheduler, not both")
+    if report and any(
+        name and Path(name).resolve() == report.resolve() for name in (*files, reading.outcomes)
+    ):
+        raise SettingsError("the report would write over an input; choose another file")
+    with ExitStack() as stack:
+        inputs = stack.enter_context(open_inputs(files, reading))
+        comparer = Comparer(stack.enter_context(open_workers(jobs, scheduler)), settings, schedule, switches)
+        comparer.only_rule = settings.defaults.rule if flags["rule"] else None
+        with show.progress_bar("comparing") as comparer.on_progress:
+            comparisons = comparer.compare(inputs)
+        comparer.on_progress = None
+        show.remark(comparer.remarks)
+        if as_json:
+            show.print_json({"comparisons": comparisons})
+        else:
+            for place, comparison in enumerate(comparisons):
+                show.show(*[""] * bool(place))
+                _show(comparison)
+        if report:
+            _write_report(report, ", ".join(one.name for one in inputs), comparer, comparisons)
+
+
+def _subject(comparison: "Comparison") -> str:
+    streams, quantile = len(comparison.streams), comparison.quantile
+    return (
+        f"{comparison.rounds:,} rounds of {comparison.kind}s in {streams:,} stream{'s' * (streams > 1)}, "
+        f"{comparison.loss_name} loss{f' at quantile {quantile}' if quantile else ''}"
+    )
+
+
+def _show(comparison: "Comparison") -> None:
+    from streamlearn.cli import show
+
+    plain = next(standing for standing in comparison.ranking if standing.role == "baseline")
+    rows = (
+        (
+            standing.name,
+            "winner" if standing.name == comparison.winner else _ROLES[standing.role],
+            show.figure(standing.mean_loss),
+            f"{standing.mean_loss / plain.mean_loss - 1:+z.1%}" if plain.mean_loss else "-",
+        )
+        for standing in comparison.ranking
+    )
+    lines = [f"{name} is left out: {why}" for name, why in comparison.left_out.items()]
+    first, *others = comparison.streams
+    if not others and first.best_expert_rounds:
+        awake = f"awake for {first.best_expert_rounds:,} of {first.rounds:,} rounds"
+        charged = f" and charged the {plain.name}'s loss for the rest" * (
+            first.best_expert_rounds < first.rounds
+        )
+        lines.append(f"The best expert is {first.best_expert}, {awake}{charged}.")
+    table = show.table(("", "", "mean loss", f"against the {plain.name}"), rows, words=2)
+    show.show(f"{_subject(comparison)}\n", table, "", *map(show.printable, lines))
+    if comparison.toml:
+        flags = f"pass {comparison.flags}, or " if comparison.flags else ""
+        show.show(
+            f"To use {comparison.winner}, {flags}put this in the --config file:\n", comparison.toml.rstrip()
+        )
+
+
+def _write_report(path: Path, title: str, comparer: "Comparer", comparisons: list["Comparison"]) -> None:
+    from streamlearn.cli import show
+    from streamlearn.report import Ranked, write_report
+
+    first, *others = comparisons
+    if first.winner is None:
+        raise SettingsError("no rule could run, so there is nothing to report; leave out --rule")
+    unshown = [f"the report leaves out the {_subject(other)}" for other in others]
+    show.remark(unshown)
+    notes = [*comparer.remarks, *(f"{name} is left out: {why}" for name, why in first.left_out.items())]
+    ranking = [Ranked(standing.name, standing.mean_loss, standing.role) for standing in first.ranking]
+    write_report(path, title, *comparer.chart(first.winner, 256), notes=[*notes, *unshown], ranking=ranking)

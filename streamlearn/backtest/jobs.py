@@ -1,0 +1,155 @@
+"""The pieces of a comparison. Each reads its own file, so any process can do any of them."""
+
+import logging
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from tempfile import TemporaryFile
+from typing import Self
+
+from msgspec import structs
+
+from streamlearn.backtest.oracles import Hindsight, look_back
+from streamlearn.backtest.replay import replay_recording
+from streamlearn.backtest.run import Backtest, Run
+from streamlearn.backtest.schedule import Schedule
+from streamlearn.errors import InputError
+from streamlearn.learner.history import Trace
+from streamlearn.messages import Summary
+from streamlearn.recordings import ReadOptions, open_recording
+from streamlearn.rules.losses import LOSSES
+from streamlearn.settings import Learning, Settings, StreamSettings
+
+
+@dataclass(frozen=True)
+class Input:
+    """A file that can be read many times. `name` is what the user called it."""
+
+    name: str
+    path: str
+    options: ReadOptions
+
+    def paths(self) -> list[str]:
+        return [path for path in (self.path, self.options.outcomes) if path]
+
+    def moved(self, places: Mapping[str, str]) -> Self:
+        outcomes = places.get(self.options.outcomes or "", self.options.outcomes)
+        options = replace(self.options, outcomes=outcomes)
+        return replace(self, path=places.get(self.path, self.path), options=options)
+
+    def named(self, text: str) -> str:
+        """A message about a copy, as one about the original."""
+        return text.replace(self.path, self.name)
+
+
+@dataclass(frozen=True)
+class Findings:
+    """By stream."""
+
+    summaries: dict[str, Summary] = field(default_factory=dict)
+    traces: dict[str, Trace] = field(default_factory=dict)
+    hindsight: dict[str, Hindsight] = field(default_factory=dict)
+    left_out: str | None = None  # why there are none
+    settings: Settings | None = None  # a survey's: the user's, laid over the recording's own
+    remarks: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Job:
+    input: Input
+    settings: Settings
+    schedule: Schedule
+
+    def __call__(self) -> Findings:
+        try:
+            with open_recording(self.input.path, self.input.options) as recording:
+                return self.work(Run(recording, self.settings, self.schedule, self.input.options.stream))
+        except InputError as error:
+            raise InputError(self.input.named(str(error))) from None
+
+    def work(self, run: Run) -> Findings:
+        raise NotImplementedError
+
+
+@dataclass(frozen=True)
+class Survey(Job):
+    """Replay the file as it is set, to learn its streams, their kinds and their losses."""
+
+    def work(self, run: Run) -> Findings:
+        backtest = _unless_over_limit(run)
+        if backtest is None:  # either the rule's own limit, or one that the plain mean will meet too
+            run.start_again()
+            run.settings = run.settings.overridden(Learning(rule="mean"))
+            backtest = replay_recording(run)
+        remarks = [self.input.named(remark) for remark in run.remarks()]
+        return Findings(backtest.summaries, settings=run.settings, remarks=remarks)
+
+
+@dataclass(frozen=True)
+class Trial(Job):
+    """Replay some streams, all of one loss, under one rule."""
+
+    streams: frozenset[str]
+    rule: str
+    loss: str
+    history_points: int = 0
+
+    def work(self, run: Run) -> Findings:
+        run.settings, run.keeps = _under(run.settings, self.rule, self.loss), self.streams.__contains__
+        run.history_points = self.history_points
+        with _said_already():
+            backtest = _unless_over_limit(run)
+        if backtest is None:
+            return Findings(left_out="a stream has more experts than this rule's limit")
+        return Findings(backtest.summaries, backtest.traces)
+
+
+@dataclass(frozen=True)
+class LookBack(Job):
+    """Work out the oracles for some streams, all of one loss."""
+
+    streams: frozenset[str]
+    loss: str
+    switches: int
+
+    def work(self, run: Run) -> Findings:
+        from streamlearn.backtest.oracles.reading import read_rounds  # spares the other jobs its imports
+
+        run.settings, run.keeps = _under(run.settings, "mean", self.loss), self.streams.__contains__
+        with TemporaryFile() as file, _said_already():
+            try:
+                streams = read_rounds(run, LOSSES[self.loss][0], self.streams, file)
+            except InputError as error:  # a journal is stricter about streams' names than a replay
+                return Findings(left_out=self.input.named(str(error)))
+            return Findings(hindsight={name: look_back(one, self.switches) for name, one in streams.items()})
+
+
+def _unless_over_limit(run: Run) -> Backtest | None:
+    try:
+        return replay_recording(run)
+    except InputError:
+        if run.reasons["too_many_experts"]:
+            return None
+        raise
+
+
+def _under(settings: Settings, rule: str, loss: str) -> Settings:
+    """The loss fixes the kind. Sections for other streams follow suit, since all are checked."""
+
+    def changed(section: StreamSettings) -> StreamSettings:
+        return structs.replace(section, rule=rule, loss=loss, kind=section.kind and LOSSES[loss][0])
+
+    streams = {name: changed(section) for name, section in settings.streams.items()}
+    return structs.replace(settings, defaults=changed(settings.defaults), streams=streams)
+
+
+@contextmanager
+def _said_already() -> Iterator[None]:
+    """The survey has logged what there is to say about the file."""
+    logger = logging.getLogger("streamlearn")
+    level = logger.level
+    logger.setLevel(logging.WARNING)
+    try:
+        yield
+    finally:
+        logger.setLevel(level)

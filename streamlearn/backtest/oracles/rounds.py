@@ -1,0 +1,76 @@
+"""A stream's rounds as arrays, kept on disk so that they can be gone through many times."""
+
+import os
+import pickle
+from collections.abc import Iterator, Sequence
+from typing import IO, Any
+
+import numpy as np
+
+from streamlearn.messages import Kind
+from streamlearn.rules.rule import Floats
+from streamlearn.settings import Learning
+
+BATCH_CELLS = 1 << 18
+
+
+class Shelf:
+    """A list that lives in a file. Many shelves may share one."""
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self._file = file
+        self._offsets: list[int] = []
+
+    def append(self, item: object) -> None:
+        self._offsets.append(self._file.seek(0, os.SEEK_END))
+        pickle.dump(item, self._file, protocol=5)
+
+    def __iter__(self) -> Iterator[Any]:
+        for offset in self._offsets:
+            self._file.seek(offset)
+            yield pickle.load(self._file)
+
+
+class StreamRounds:
+    """Advice is rounds × width × experts, as the compiled loops take it: see `rules/kernel.py`."""
+
+    def __init__(self, kind: Kind, recipe: Learning, file: IO[bytes]) -> None:
+        self.kind = kind
+        self.recipe = recipe
+        self.experts: dict[str, int] = {}  # with their columns
+        self.labels: dict[str, int] = {}  # with their codes
+        self.count = 0
+        self._pieces = Shelf(file)
+
+    @property
+    def width(self) -> int:
+        return len(self.labels) if self.kind == "distribution" else 1
+
+    def code(self, label: str) -> int:
+        return self.labels.setdefault(label, len(self.labels))
+
+    def add(self, experts: Sequence[str], advice: Floats, outcomes: Floats) -> None:
+        """Take the next rounds, but for those with no outcome or nobody awake."""
+        awake = ~np.isnan(advice[:, 0]) & ~np.isnan(outcomes)[:, None]
+        rows, speakers = awake.any(axis=1), np.flatnonzero(awake.any(axis=0))
+        if len(speakers):
+            columns = [self.experts.setdefault(experts[i], len(self.experts)) for i in speakers.tolist()]
+            self._pieces.append((columns, advice[rows][:, :, speakers], outcomes[rows]))
+            self.count += int(rows.sum())
+
+    def batches(self) -> Iterator[tuple[Floats, Floats]]:
+        """Fresh arrays of bounded size, with a place for every expert and label that ever appeared."""
+        size, held = min(max(BATCH_CELLS // (self.width * len(self.experts)), 1), self.count), 0
+        for columns, said, happened in self._pieces:
+            while len(happened):
+                if not held:
+                    advice, outcomes = np.zeros((size, self.width, len(self.experts))), np.zeros(size)
+                    advice[:, 0] = np.nan
+                taken = min(size - held, len(happened))
+                advice[held : held + taken, : said.shape[1], columns] = said[:taken]
+                outcomes[held : held + taken] = happened[:taken]
+                said, happened, held = said[taken:], happened[taken:], (held + taken) % size
+                if not held:
+                    yield advice, outcomes
+        if held:
+            yield advice[:held], outcomes[:held]
