@@ -15,6 +15,7 @@ from streamlearn.errors import InputError
 from streamlearn.learner.block import Block
 from streamlearn.learner.bulk import ShowsNumbers
 from streamlearn.learner.learner import Learner, log_notice, plain
+from streamlearn.learner.values import as_label, brief, numeric
 from streamlearn.messages import Rejection, Summary
 from streamlearn.recordings.arrays import block_from_arrays
 from streamlearn.rules.layout import PREDICTION
@@ -47,11 +48,16 @@ def replay(
     Outcomes are revealed `delay` rounds late, or `block` at a time. Distributions are rounds × experts ×
     `labels` (0, 1, ... unless given). The other settings are those of `Learner`.
     """
-    schedule, table = Schedule(delay, block), block_from_arrays(advice, outcomes)
-    if table.advice.ndim == 3:
-        labels = [plain(label) for label in (range(table.advice.shape[2]) if labels is None else labels)]
-        if len(labels) != table.advice.shape[2]:
-            raise InputError(f"{len(labels)} labels were given for {table.advice.shape[2]} probabilities")
+    schedule = Schedule(delay, block)
+    if getattr(advice, "ndim", 2) == 3:
+        labels = [plain(label) for label in (range(advice.shape[2]) if labels is None else labels)]
+        if len(labels) != advice.shape[2]:
+            raise InputError(f"{len(labels)} labels were given for {advice.shape[2]} probabilities")
+        table = replace(block_from_arrays(advice, _positions(outcomes, labels)), spellings=labels)
+    elif labels is not None or (table := block_from_arrays(advice, outcomes)).advice.ndim == 3:
+        raise InputError(
+            "distributions, and their labels, go with a NumPy array of rounds × experts × labels"
+        )
     if table.advice.dtype.char not in "?bBhHiIlLqQfd" or not table.advice.dtype.isnative:
         table = replace(table, advice=table.advice.astype(np.float64))
     try:
@@ -59,6 +65,19 @@ def replay(
     except ShowsNumbers:
         learner = Learner(stream=stream, limits=limits, **{**settings, "kind": "number"})
         return _play(table, learner, schedule, ())
+
+
+def _positions(outcomes: Any, labels: Sequence[Any]) -> list[int | None]:
+    """Outcomes are labels or, where no label is a number, their positions."""
+    places = {as_label(label, False): place for place, label in enumerate(labels)}
+    if len(places) < len(labels) or None in places:
+        raise InputError(f"the labels must be distinct words or numbers, not {brief(labels)}")
+    if all(numeric(label) is None for label in places):
+        places |= {str(place): place for place in range(len(labels))}
+    names = [as_label(outcome, False) for outcome in outcomes]
+    if strangers := set(names) - places.keys() - {None}:
+        raise InputError(f"the outcome {strangers.pop()!r} is not among the labels {brief(labels)}")
+    return [places.get(name) for name in names]
 
 
 def _play(table: Block, learner: Learner, schedule: Schedule, labels: Sequence[Any]) -> ReplayResult:

@@ -82,12 +82,12 @@ class Engine:
 
     def _new_stream(self, name: str, now: float) -> Stream:
         limits = self.plan.settings.limits
+        if not name:
+            raise Rejected("bad_stream", "the topic names no stream; publish to <prefix>/rounds/<stream>")
         check_length(name, "the stream's name", limits)
         if len(self.streams) >= limits.streams:
             detail = f"there are already limits.streams = {limits.streams} streams; delete some, or raise it"
             raise Rejected("too_many_streams", detail)
-        if not name:
-            raise Rejected("bad_stream", "the topic names no stream; publish to <prefix>/rounds/<stream>")
         try:
             stream = self.open_stream(name, self.archive.new_stream(name))
             self._configure(stream, now)
@@ -133,9 +133,7 @@ class Engine:
             prediction = stream.accept(message, now)
             if message.retire and not stream.learner.duplicates:
                 stream.retire(message.retire, receipt, redelivered)
-            accepted = (
-                name in self.streams or not (message.cancel or message.retire) or prediction is not None
-            )
+            accepted = name in self.streams or _brings_state(message)
         except Rejected as refusal:
             self._refuse(name, refusal, message.round)
         except StoreError:
@@ -250,3 +248,7 @@ class Engine:
         answers, self.answers = self.answers, []
         self._rejections_left = _MOST_REJECTIONS_PUBLISHED
         return answers
+
+
+def _brings_state(message: Message) -> bool:
+    return any(part is not None for part in (message.advice, message.outcome, message.features, message.kind))

@@ -34,7 +34,7 @@ def make_plan(settings: Settings) -> Plan:
 
 def _check(where: str, section: StreamSettings, shared: bool) -> None:
     try:
-        possible_kinds(section)
+        possible_kinds(section.learning())
     except SettingsError as error:
         raise SettingsError(f"{where}: {error}" if where != "defaults" else str(error)) from None
     mapped = any(source.topic for source in (section.experts or {}).values())

@@ -115,21 +115,21 @@ class Stream:
         if redelivered and receipt in self._receipts:
             return
         book = self.learner.book
-        known = [name for name in names if book and name in book.model.panel.columns]
+        seated = book.model.panel.columns if book else {}
+        known = [name for name in names if name in seated]
         if strangers := set(names).difference(known):
             detail = f"the stream has no expert {brief(min(strangers))} to retire"
-            self.learner.notify(Rejection("unknown_expert", detail, None, accepted=bool(known)))
+            self.learner.notify(Rejection("unknown_expert", detail, None, accepted=True))
         if known:
             self.learner.retire(*known)
+            self.learner.revision += 1
         for name in known:
             self.carried.experts.pop(name, None)
         if self.clock:
             self.clock.forget(known)
-        if book:
-            self.learner.revision += 1
-            if receipt:
-                self._receipts = [*self._receipts[-_RECEIPTS_KEPT:], receipt]
-                self.archive.keep(_RECEIPTS_SLOT, self._receipts)
+        if receipt and seated:
+            self._receipts = [*self._receipts[-_RECEIPTS_KEPT:], receipt]
+            self.archive.keep(_RECEIPTS_SLOT, self._receipts)
 
     def due(self) -> float:
         return min(self.gatherer.due() if self.gatherer else inf, self.clock.due() if self.clock else inf)

@@ -48,9 +48,7 @@ class Rows:
                 round=round_,
                 advice={name: meaning(cell) for name, cell in said if cell == cell},
                 outcome=meaning(outcome) if outcome == outcome else None,
-                features={name: cell for name, cell in zip(names, inputs, strict=True) if cell is not None}
-                if names
-                else None,
+                features=dict(zip(names, inputs, strict=True)) if names else None,
                 stream=stream,
                 time=time,
             )

@@ -1,0 +1,77 @@
+"""Whatever comes in: no crash, a rejection changes nothing, and a restart changes nothing."""
+
+import json
+import tempfile
+from pathlib import Path
+
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from tests.support.rig import Rig
+
+quick = settings(
+    max_examples=150, deadline=None, derandomize=True, database=None, suppress_health_check=list(HealthCheck)
+)
+scalars = st.none() | st.booleans() | st.integers() | st.floats() | st.text(max_size=4)
+anything = st.recursive(
+    scalars, lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.text(max_size=2), inner)
+)
+names = st.sampled_from("abcd")
+usual = [
+    st.sampled_from(["up", "Up ", "down", None]),
+    st.sampled_from([0, 1, True, 0, 1, 3, 0.4]),
+    st.floats(-1e30, 1e30),
+    st.sampled_from([{"up": 1}, {"up": 0.5, "down": 0.5}, {"flat": 0.2, "down": 0.8}, "up"]),
+]
+
+
+def messages(values):
+    value = st.one_of(*[values] * 5, anything)
+    round = st.integers(0, 9) | st.sampled_from(["1", "x"])
+    said = {"advice": st.dictionaries(names, value, min_size=1), "outcome": value}
+    rare = {"kind": st.sampled_from(["label", "number"]), "retire": st.lists(names), "cancel": st.booleans()}
+    return st.one_of(
+        *[st.fixed_dictionaries({"round": round}, optional=said)] * 6,
+        st.fixed_dictionaries({}, optional={"round": round | anything, **said, **rare}),
+    )
+
+
+@quick
+@given(st.binary(max_size=60) | anything.map(lambda value: json.dumps(value).encode()))
+def test_any_payload_gets_an_answer(payload):
+    rig = Rig()
+    assert rig.send(payload)
+    assert "internal_error" not in rig.engine.counters.rejected
+
+
+@quick
+@given(
+    st.sampled_from(usual).flatmap(lambda values: st.lists(messages(values), min_size=5, max_size=25)),
+    st.integers(0, 24),
+    st.sampled_from([{}, {}, {"wait_for": 2}]),
+)
+def test_a_rejection_or_a_crash_changes_nothing(sent, crash_at, defaults):
+    def state(rig):
+        stream = rig.engine.streams.get("s")
+        return stream.learner.summary() if stream and stream.learner.book else None
+
+    with tempfile.TemporaryDirectory() as folder:
+        options = {"limits": {"open_rounds": 4, "waiting_outcomes": 3}, "defaults": defaults}
+        steady, crashing, published = Rig(**options), Rig(Path(folder), **options), {}
+        for count, message in enumerate(sent):
+            if count == crash_at:
+                crashing.crash()
+            before, answers = state(steady), steady.send(message)
+            assert crashing.send(message) == answers
+            assert state(crashing) == state(steady)
+            refusals = [a["reason"] for a in answers if "reason" in a and not a.get("accepted")]
+            assert "internal_error" not in refusals
+            if refusals:
+                assert state(steady) == before
+            for answer in answers:
+                if "prediction" in answer:
+                    assert (
+                        published.setdefault(str(answer["round"]), answer["prediction"])
+                        == answer["prediction"]
+                    )
+        crashing.close()

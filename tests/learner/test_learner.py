@@ -1,0 +1,182 @@
+import logging
+
+import numpy as np
+import pytest
+
+from streamlearn import Learner, Limits, Rejected
+from streamlearn.learner.journal import MemoryJournal
+
+VOTE = {"ann": "up", "bob": "down"}
+
+
+def reason(call, *arguments):
+    with pytest.raises(Rejected) as caught:
+        call(*arguments)
+    return caught.value.reason
+
+
+def test_the_same_advice_gets_the_same_prediction_and_teaches_once():
+    learner = Learner()
+    first = learner.predict(17, VOTE)
+    assert learner.predict(17, {"bob": " DOWN", "ann": "up", "cy": None}) == first
+    learner.learn("17", "up")
+    learner.learn(17, "Up")
+    assert learner.predict("17", VOTE).round == "17"
+    assert learner.predict(17, VOTE) == first
+    assert (learner.summary().rounds, learner.duplicates) == (1, 4)
+
+
+def test_different_advice_or_outcome_is_a_conflict():
+    learner = Learner()
+    learner.submit(1, VOTE, "up")
+    learner.learn(2, "up")
+    before = learner.summary()
+    assert reason(learner.predict, 1, {"ann": "up"}) == "conflict"
+    assert reason(learner.learn, 1, "down") == "conflict"
+    assert reason(learner.submit, 2, VOTE, "down") == "conflict"
+    assert learner.summary() == before
+
+
+def test_the_caller_may_reuse_its_dictionary():
+    learner, advice = Learner(), dict(VOTE)
+    first = learner.predict(1, advice)
+    advice["ann"] = "down"
+    assert learner.predict(1, VOTE) == first
+
+
+def test_outcomes_may_come_out_of_order_or_before_their_advice():
+    learner = Learner(rule="wm")
+    learner.learn(4, "down")
+    for round in (1, 2, 3):
+        learner.predict(round, VOTE)
+    assert learner.summary().pending == 3
+    for round in (3, 1, 2):
+        learner.learn(round, "up")
+    learner.predict(4, VOTE)
+    summary = learner.summary()
+    assert (summary.rounds, summary.pending, summary.loss) == (4, 0, 4)
+    assert summary.experts["ann"].weight == pytest.approx(0.8)
+
+
+def test_spellings_of_a_label_are_one_and_the_first_is_echoed(caplog):
+    learner = Learner(rule="wm")
+    with caplog.at_level(logging.INFO, "streamlearn"):
+        assert learner.submit(1, {"a": True, "b": 1.0, "c": "1", "d": 0}, 1).probabilities == {
+            "true": 0.75,
+            "0": 0.25,
+        }
+        assert learner.submit(2, {"a": "Up ", "b": "up", "c": "UP"}, "uP").prediction == "Up "
+    assert learner.summary().loss == 0
+    assert sum("reads" in line for line in caplog.messages) == 1
+    strict = Learner(case_sensitive=True).predict(1, {"a": "Up", "b": "up"})
+    assert strict.probabilities == {"Up": 0.5, "up": 0.5}
+
+
+def test_an_outcome_that_nobody_ever_advised_is_counted():
+    learner = Learner()
+    learner.submit(1, VOTE, "upp")
+    assert (learner.summary().unknown_outcomes, learner.summary().loss) == (1, 1)
+
+
+def test_advice_may_be_a_list_or_hold_numpy_values():
+    learner = Learner(rule="mean")
+    assert learner.predict(np.int64(1), np.array([1.5, 2.5], np.float32)).prediction == 2
+    assert learner.predict(2, {0: np.float64(3.5), 1: None}).prediction == 3.5
+    learner.learn(1, np.float32(2))
+    assert list(learner.summary().experts) == ["0", "1"]
+    assert learner.summary().rounds == 1
+
+
+@pytest.mark.parametrize(
+    ("advice", "kind"),
+    [
+        (["up", "down"], "label"),
+        ([True, False], "label"),
+        ([-1, 0, 1], "label"),
+        (["up", "down", 0.4], "label"),
+        ([0.3, 1], "number"),
+        (["20.5", " 21 "], "number"),
+        ([3, 100], "number"),
+        ([3.0, 7.0], "number"),
+        ([20.5, "n/a"], "number"),
+        ([{"H": 0.5, "A": 0.5}], "distribution"),
+    ],
+)
+def test_the_kind_comes_from_the_advice(advice, kind):
+    learner = Learner()
+    learner.predict(1, advice)
+    assert learner.summary().kind == kind
+
+
+@pytest.mark.parametrize(("kind", "answers"), [("label", {3, 7}), ("number", {5})])
+def test_small_integers_wait_for_a_kind_and_are_then_learnt(kind, answers):
+    learner = Learner()
+    assert reason(learner.submit, 1, {"a": 3, "b": 7}, 3) == "ambiguous_kind"
+    assert reason(learner.submit, 2, {"a": 1, "b": 1}, None) == "ambiguous_kind"
+    learner.learn(2, 1)
+    learner.submit(3, {"a": 3, "b": 7}, 3, kind)
+    assert (learner.summary().kind, learner.summary().rounds) == (kind, 3)
+    assert learner.predict(1, {"a": 3, "b": 7}).prediction in answers
+
+
+@pytest.mark.parametrize("shown_by", ["advice", "outcome", "seven point zero"])
+def test_a_night_of_zeros_becomes_numbers_with_no_round_lost(shown_by):
+    last = {"advice": ([0.4, 0], 0), "outcome": ([0, 0], 0.4), "seven point zero": ([7.0, 0], 0)}[shown_by]
+    learner, told = Learner(), Learner(kind="number")
+    for each in (learner, told):
+        for round, (advice, outcome) in enumerate([([0, 0], 0)] * 50 + [([7, 0], 7), last]):
+            each.predict(round, advice)
+            each.learn(round, outcome)
+    assert learner.summary() == told.summary()
+    assert learner.summary().rounds == 52
+
+
+def test_a_value_that_contradicts_the_kind_is_never_read_as_something_else():
+    words, numbers = Learner(), Learner()
+    words.predict(1, VOTE)
+    numbers.predict(1, [1.5, 2.5])
+    assert words.predict(2, {"ann": 0.4, "bob": "up"}).probabilities == {"up": 1}
+    assert reason(words.learn, 1, 0.4) == reason(numbers.learn, 1, "up") == "unusable_outcome"
+    assert reason(numbers.predict, 2, [True, "up"]) == "no_advice"
+    assert reason(numbers.submit, 3, {"0": 1.5}, None, "label") == "wrong_kind"
+
+
+def test_a_rejected_first_round_does_not_fix_the_kind():
+    learner = Learner()
+    assert reason(learner.submit, 1, {"a": 1.5}, "up") == "unusable_outcome"
+    assert learner.predict(1, VOTE).prediction in ("up", "down")
+
+
+def test_a_stream_cannot_change_kind_past_its_journal():
+    learner = Learner()
+    learner.journal = MemoryJournal(capacity=10)
+    for round in range(20):
+        learner.submit(round, {"a": 0, "b": 1}, 0)
+    assert reason(learner.predict, 20, {"a": 0.4}) == "cannot_relearn"
+    assert learner.summary().rounds == 20
+
+
+def test_the_oldest_open_round_expires():
+    learner, notices = Learner(limits=Limits(open_rounds=2, waiting_outcomes=1)), []
+    learner.notify = notices.append
+    for round in (1, 2, 3):
+        learner.predict(round, VOTE)
+    learner.learn(8, "up")
+    learner.learn(9, "up")
+    assert [(n.reason, n.round) for n in notices] == [("expired", "1"), ("expired", "8")]
+    assert reason(learner.learn, 1, "up") == "expired"
+    assert (learner.summary().pending, learner.summary().unscored) == (2, 1)
+
+
+def test_retiring_rescales_nothing_and_keeps_the_bound():
+    learner = Learner(epsilon=0.5)
+    learner.submit(1, {"a": "up", "b": "down", "c": "down"}, "up")
+    learner.predict(2, {"b": "up"})
+    bound = learner.summary().regret_bound
+    learner.retire("b")
+    learner.learn(2, "up")
+    summary = learner.summary()
+    assert (summary.regret_bound, summary.rounds, summary.unscored) == (bound, 1, 1)
+    assert learner.predict(3, {"a": "x", "b": "y", "c": "z"}).probabilities == pytest.approx(
+        {"x": 1.5 / 3.25, "y": 1 / 3.25, "z": 0.75 / 3.25}
+    )

@@ -1,0 +1,60 @@
+"""An engine on a real store, driven by hand."""
+
+import json
+from contextlib import ExitStack
+
+import msgspec
+
+from streamlearn.engine.plan import make_plan
+from streamlearn.settings import Settings, parse
+from streamlearn.store.store import Store
+
+
+class Rig:
+    def __init__(self, directory=None, now=0.0, **settings):
+        self._directory, self._settings, self._stack = directory, settings, ExitStack()
+        self._open(now)
+
+    def _open(self, now):
+        self.store = self._stack.enter_context(
+            Store.open(self._directory) if self._directory else Store.scratch()
+        )
+        self.engine = self.store.engine
+        self.engine.seed = 0
+        self.configure(now, **self._settings)
+
+    def configure(self, now=0.0, **settings):
+        self.store.configure(make_plan(parse(settings, Settings)), now)
+        self._settings = settings
+        self.store.commit()
+
+    def crash(self, now=0.0):
+        """Lose all that is not committed, and start again."""
+        self.close()
+        self._open(now)
+
+    def close(self):
+        self._stack.close()
+
+    def answers(self):
+        self.store.commit()
+        return [msgspec.to_builtins(answer) for _, answer in self.engine.take_answers()]
+
+    def send(self, message, stream="s", now=0.0, **options):
+        payload = message if isinstance(message, bytes) else json.dumps(message).encode()
+        self.engine.receive(stream, payload, now, **options)
+        return self.answers()
+
+    def reasons(self, message, **options):
+        return [answer["reason"] for answer in self.send(message, **options) if "reason" in answer]
+
+    def observe(self, topic, payload, now):
+        self.engine.observe(topic, str(payload).encode(), now)
+        return self.answers()
+
+    def advance(self, now):
+        self.engine.advance(now)
+        return self.answers()
+
+    def summary(self, stream="s"):
+        return self.engine.streams[stream].learner.summary()
