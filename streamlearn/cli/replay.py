@@ -51,8 +51,8 @@ def replay(
         run.on_progress = stack.enter_context(show.progress_bar(run.recording.name))
         run.history_points = 256 if report else 0
         backtest = replay_recording(run, state_dir)
-    show.remark(run.remarks())
-    show.show_summaries(backtest.summaries, as_json)
-    if report:
+    if report:  # before printing, which a closed pipe cuts short
         title = Path(run.recording.name).name
         write_report(report, title, backtest.summaries, backtest.traces, run.remarks())
+    show.remark(run.remarks())
+    show.show_summaries(backtest.summaries, as_json)

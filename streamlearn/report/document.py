@@ -10,8 +10,8 @@ import msgspec
 
 _SHARED_SCRIPTS = ("dom", "figures", "axes", "chart", "charts", "experts", "stream", "streams")
 _ICON = (
-    "data:image/svg+xml,%3Csvg xmlns='http://www.w3.org/2000/svg' viewBox='0 0 16 16'%3E%3Cpath d='M1 13l5-6 3 3"
-    " 6-7' fill='none' stroke='%233b76d6' stroke-width='2.5' stroke-linejoin='round'/%3E%3C/svg%3E"
+    "data:image/svg+xml,%3Csvg xmlns='http://www.w3.org/2000/svg' viewBox='0 0 16 16'%3E"
+    "%3Cpath d='M1 13l5-6 3 3 6-7' fill='none' stroke='%233b76d6' stroke-width='2.5'/%3E%3C/svg%3E"
 )
 
 

@@ -32,7 +32,8 @@ def stream_verdict(summary: Summary) -> str:
     sentence += f"{_compared(summary.loss, summary.baseline_loss, mistakes)} the {plain_name([summary])}"
     best = best_expert(summary)
     if best and best[1].rounds == summary.rounds:  # the total of one that slept is no fair match for ours
-        sentence += f", and {_compared(summary.loss, best[1].loss, mistakes)} the best expert, {best[0]}"
+        margin = _compared(summary.loss, best[1].loss, mistakes).replace(" mistakes", "")
+        sentence += f", and {margin} the best expert ({best[0]})"
     return sentence + "."
 
 
@@ -74,10 +75,11 @@ def _count(number: int, noun: str) -> str:
 
 def _compared(ours: float, theirs: float, mistakes: bool) -> str:
     """Words such as '12% fewer mistakes than'."""
-    noun, less, much = ("mistakes", "fewer", "many") if mistakes else ("loss", "less", "much")
+    words = ("mistakes", "fewer", "more", "many") if mistakes else ("loss", "lower", "higher", "much")
+    noun, less, more, much = words
     if isclose(ours, theirs):
         return f"as {much} {noun} as"
-    direction = f"{less if ours < theirs else 'more'} {noun} than"
+    direction = f"{less if ours < theirs else more} {noun} than"
     ratio = ours / theirs if theirs > 0 else float("inf")
     if not isfinite(ratio):
         return direction
@@ -87,7 +89,7 @@ def _compared(ours: float, theirs: float, mistakes: bool) -> str:
         return f"{ratio:.{ratio < 10:d}f} times as {much} {noun} as"
     percent = 100 * abs(ratio - 1)
     if percent < 0.1:
-        return f"under 0.1% {direction}"
+        return f"marginally {direction}"
     if ours and percent > 99:
         return f"over 99% {direction}"
     return f"{percent:.{percent < 10:d}f}% {direction}"

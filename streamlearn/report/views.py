@@ -1,4 +1,4 @@
-"""What a page is told about streams. The scripts in `assets/` draw it; NaN and infinity reach them as null."""
+"""What a page is told about streams, for `assets/` to draw. NaN and infinity arrive there as null."""
 
 import heapq
 from typing import Literal
@@ -13,7 +13,7 @@ from streamlearn.report.verdicts import best_expert, plain_name, stream_verdict
 
 Curve = list[float]
 _CHARTED_EXPERTS = 10
-_WEIGHT_DECIMALS = 4
+_WEIGHT_DECIMALS = 7
 
 
 class Ranked(Struct, frozen=True):
@@ -110,4 +110,5 @@ def _charted_columns(trace: Trace) -> list[int]:
     """Those that mattered then or matter now, in order of joining, so that a live chart keeps its layers."""
     sizes = np.abs(trace.weights)
     importance = sizes.mean(axis=0) + sizes[-1]
-    return sorted(np.argsort(-importance, kind="stable")[:_CHARTED_EXPERTS].tolist())
+    count = _CHARTED_EXPERTS + (len(importance) == _CHARTED_EXPERTS + 1)  # "1 other" may as well be named
+    return sorted(np.argsort(-importance, kind="stable")[:count].tolist())

@@ -16,8 +16,15 @@ function multiples(step, low, high) {
 function tickLabels(ticks, step) {
   const largest = Math.max(...ticks.map(Math.abs), step);
   const digits = Math.floor(Math.log10(largest) + 1e-9) - Math.floor(Math.log10(step) + 1e-9) + 1;
-  const units = [[1e9, "G"], [1e6, "M"], [1e3, "k"]];
-  const [unit, suffix] = units.find(([size]) => largest >= size && step >= size / 10 && largest >= 1e4) ?? [1, ""];
+  const units = [
+    [1e9, "G"],
+    [1e6, "M"],
+    [1e3, "k"],
+  ];
+  const [unit, suffix] = units.find(([size]) => largest >= size && step >= size / 10 && largest >= 1e4) ?? [
+    1,
+    "",
+  ];
   return ticks.map((tick) => {
     if (tick === 0) return "0";
     if (largest >= 1e12 || largest < 1e-3) return scientific(tick, digits);
@@ -32,14 +39,19 @@ function valueAxis(values, withZero) {
   const size = Math.max(Math.abs(low), Math.abs(high));
   if (size < 1e-290) [low, high] = [0, 1];
   else if (high - low <= size * 1e-12) [low, high] = [low - size / 10, high + size / 10];
-  const step = roundStep((high - low) / 5);
+  const step = roundStep((high - low) / 6.5);
   const slack = (high - low) / 25;
   [low, high] = [low === 0 ? 0 : low - slack, high + slack];
   const ticks = multiples(step, low, high);
   return { low, high, ticks, labels: tickLabels(ticks, step) };
 }
 
-const SHARE_AXIS = { low: 0, high: 1, ticks: [0, 0.25, 0.5, 0.75, 1], labels: ["0", "25%", "50%", "75%", "100%"] };
+const SHARE_AXIS = {
+  low: 0,
+  high: 1,
+  ticks: [0, 0.25, 0.5, 0.75, 1],
+  labels: ["0", "25%", "50%", "75%", "100%"],
+};
 
 function categoryAxis(names) {
   const labels = names.map((name) => ([...name].length > 15 ? `${[...name].slice(0, 14).join("")}…` : name));
@@ -49,9 +61,10 @@ function categoryAxis(names) {
 function roundAxis(rounds, width, padded) {
   const pad = padded || rounds.length === 1 ? 0.5 : 0;
   const [first, last] = [rounds[0], rounds.at(-1)];
-  const low = !pad && first <= last / 20 ? 0 : first - pad;
+  const low = first - pad;
   const room = last - first < last / 20 ? 40 + 8 * whole(last).length : 64;
   const step = Math.max(roundStep((last + pad - low) / Math.max(width / room, 2)), 1);
   const ticks = multiples(step, low, last + pad);
+  if (!ticks.length) ticks.push(last);
   return { low, high: last + pad, ticks, labels: tickLabels(ticks, step) };
 }

@@ -1,15 +1,32 @@
 // One chart over rounds. Its legend doubles as the read-out: the latest values, or those under the pointer.
 
 const pointer = { chart: null, round: null };
-const TOP = 8, BOTTOM = 22, RIGHT = 14, LETTER = 6.8;
+const TOP = 8,
+  BOTTOM = 22,
+  RIGHT = 6;
+const ruler = document.createElement("canvas").getContext("2d");
+ruler.font = `11.5px ${getComputedStyle(document.body).fontFamily}`;
+const textWidth = (text) => ruler.measureText(text).width;
 
 const nearest = (rounds, round) =>
   rounds.reduce((best, each, i) => (Math.abs(each - round) < Math.abs(rounds[best] - round) ? i : best), 0);
 
 // `series`: {name, values, colour, look}. `marks(x, y, place)` draws them; `place` is the point being read.
-function chart({ id, title, about, aside, rounds, series, axis, marks, format = figure, height = 220, padded }) {
+function chart({
+  id,
+  title,
+  about,
+  aside,
+  rounds,
+  series,
+  axis,
+  marks,
+  format = figure,
+  height = 220,
+  padded,
+}) {
   const width = plotWidths.get(id) || 400;
-  const left = 10 + LETTER * Math.max(4, ...axis.labels.map((label) => label.length));
+  const left = 9 + Math.ceil(Math.max(...["100%", ...axis.labels].map(textWidth)));
   const across = roundAxis(rounds, width - left - RIGHT, padded);
   const x = linear(across.low, across.high, left, width - RIGHT);
   const y = linear(axis.low, axis.high, height - BOTTOM, TOP);
@@ -26,10 +43,16 @@ function chart({ id, title, about, aside, rounds, series, axis, marks, format = 
     svg("text", { class: "up", x: left - 8, y: y(tick) + 4 }, axis.labels[i]),
   ]);
   const roundLabels = across.ticks.map((tick, i) => {
-    const centre = Math.min(x(tick), width - (LETTER * across.labels[i].length) / 2);
+    const centre = Math.min(x(tick), width - textWidth(across.labels[i]) / 2);
     return svg("text", { class: "across", x: centre, y: height - 4 }, across.labels[i]);
   });
-  const cursor = { class: "cursor", x1: x(rounds[place]), x2: x(rounds[place]), y1: TOP, y2: height - BOTTOM };
+  const cursor = {
+    class: "cursor",
+    x1: x(rounds[place]),
+    x2: x(rounds[place]),
+    y1: TOP,
+    y2: height - BOTTOM,
+  };
   const picture = svg(
     "svg",
     { viewBox: `0 0 ${width} ${height}`, role: "img", "aria-label": `${title}. ${about}` },
@@ -57,7 +80,8 @@ function legend(series, round, read) {
     html("b", {}, read(each)),
   ];
   const entries = series.map((each) => html("li", {}, entry(each)));
-  return [html("p", { class: "round" }, `round ${whole(round)}`), html("ul", { class: "legend" }, entries)];
+  const caption = html("p", { class: "round" }, `Scored round ${whole(round)}`);
+  return html("footer", {}, caption, html("ul", { class: "legend" }, entries));
 }
 
 // Path data, with a gap wherever a value is missing.
@@ -67,16 +91,25 @@ function trail(rounds, values, x, y) {
   return values.map((value, i) => (Number.isFinite(value) ? step(value, i) : "")).join("");
 }
 
-function lineChart({ withZero = true, ...spec }) {
+function lineChart({ withZero = true, percent, ...spec }) {
   const { rounds, series } = spec;
-  const line = (x, y, place) => ({ values, colour, look }) =>
-    svg(
-      "g",
-      { class: look, style: `color: ${colour}` },
-      svg("path", { d: trail(rounds, values, x, y) }),
-      Number.isFinite(values[place]) && svg("circle", { cx: x(rounds[place]), cy: y(values[place]), r: 3 }),
-    );
-  const axis = valueAxis(series.flatMap((each) => each.values), withZero);
+  const line =
+    (x, y, place) =>
+    ({ values, colour, look }) =>
+      svg(
+        "g",
+        { class: look, style: `color: ${colour}` },
+        svg("path", { d: trail(rounds, values, x, y) }),
+        Number.isFinite(values[place]) && svg("circle", { cx: x(rounds[place]), cy: y(values[place]), r: 3 }),
+      );
+  const axis = valueAxis(
+    series.flatMap((each) => each.values),
+    withZero,
+  );
+  if (percent) {
+    axis.labels = axis.ticks.map((tick) => (tick ? `${figure(100 * tick)}%` : "0"));
+    spec.format = share;
+  }
   return chart({ ...spec, axis, marks: (...scales) => series.map(line(...scales)).reverse() });
 }
 

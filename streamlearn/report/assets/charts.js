@@ -1,21 +1,27 @@
 // The five charts of a stream.
 
-const OURS = "var(--ink)", PLAIN = "var(--plain)", OTHERS = "var(--others)", WRONG = "var(--bad)";
+const OURS = "var(--ink)",
+  PLAIN = "var(--plain)",
+  OTHERS = "var(--others)",
+  WRONG = "var(--bad)";
 const PALETTE = "#3b76d6 #f0922b #2aa889 #a469d8 #e66a9f #7cb342 #45b8dc #d9b91f #a9714b #5560a8".split(" ");
 const GOLDEN_ANGLE = 137.5;
 const LABEL_ROWS = 8;
+const PIXELS_A_ROUND = 8;
 const colours = new Map();
 const predictionsShown = { sampled: false };
 
 // A name keeps the colour that it was first given, in every chart and stream of the page.
 function colourOf(expert) {
   const turn = colours.size;
-  const fresh = PALETTE[turn] ?? `oklch(${[0.72, 0.56, 0.8, 0.64][turn % 4]} 0.13 ${(turn * GOLDEN_ANGLE) % 360})`;
+  const fresh =
+    PALETTE[turn] ?? `oklch(${[0.72, 0.56, 0.8, 0.64][turn % 4]} 0.13 ${(turn * GOLDEN_ANGLE) % 360})`;
   if (!colours.has(expert)) colours.set(expert, fresh);
   return colours.get(expert);
 }
 
-const lossWord = ({ summary }) => (summary.kind === "label" ? "mistakes" : `${summary.loss_name} loss`);
+const lossWord = ({ summary }) =>
+  summary.kind === "label" ? "mistakes" : `${summary.loss_name.replace("brier", "Brier")} loss`;
 const capitalised = (text) => text[0].toUpperCase() + text.slice(1);
 const drawsLots = ({ summary }) => summary.expected_loss !== summary.loss;
 
@@ -23,9 +29,19 @@ function contenders(view) {
   const { curves, summary, best } = view;
   return [
     { name: summary.rule, values: curves.loss, colour: OURS, look: "bold" },
-    drawsLots(view) && { name: "averaged over draws", values: curves.expected_loss, colour: OURS, look: "dotted" },
+    drawsLots(view) && {
+      name: "averaged over draws",
+      values: curves.expected_loss,
+      colour: OURS,
+      look: "dotted",
+    },
     { name: view.plain, values: curves.baseline_loss, colour: PLAIN, look: "dashed" },
-    best && { name: `best expert: ${best[0]}`, values: curves.best_loss, colour: colourOf(best[0]), look: "line" },
+    best && {
+      name: `best expert: ${best[0]}`,
+      values: curves.best_loss,
+      colour: colourOf(best[0]),
+      look: "line",
+    },
   ].filter(Boolean);
 }
 
@@ -34,7 +50,7 @@ function lossChart(view) {
   return lineChart({
     id: "loss",
     title: `Cumulative ${lossWord(view)}`,
-    about: `Lower is better.${slept ? " Where the best expert slept, its curve follows ours." : ""}`,
+    about: `Lower is better.${slept ? " Where the best expert slept, it is given the rule's loss." : ""}`,
     rounds: view.curves.rounds,
     series: contenders(view),
   });
@@ -43,13 +59,19 @@ function lossChart(view) {
 function differenceChart(view) {
   const plain = view.curves.baseline_loss;
   // A gap within the sums' rounding error is none; magnified, it would look like a finding.
-  const gap = (total, i) => (Math.abs(total - plain[i]) <= 1e-12 * plain[i] ? 0 : (total ?? NaN) - (plain[i] ?? NaN));
+  const gap = (total, i) =>
+    Math.abs(total - plain[i]) <= 1e-12 * plain[i] ? 0 : (total ?? NaN) - (plain[i] ?? NaN);
+  const series = contenders(view).map((each) => ({ ...each, values: each.values.map(gap) }));
+  const reach = ({ values }) => Math.max(...values.map(Math.abs));
+  const [ours, last] = [reach(series[0]), reach(series.at(-1))];
+  // An expert far enough off to read in the other chart would flatten the rule's curve in this one.
+  if (view.best && ours > 0 && last > 5 * ours && last > plain.at(-1) / 5) series.pop();
   return lineChart({
     id: "difference",
     title: `Difference from the ${view.plain}`,
     about: `The same curves, less the ${view.plain}'s. Below zero beats it.`,
     rounds: view.curves.rounds,
-    series: contenders(view).map((each) => ({ ...each, values: each.values.map(gap) })),
+    series,
   });
 }
 
@@ -57,14 +79,17 @@ function regretChart({ curves, summary }) {
   const bounded = curves.regret_bound.some(Number.isFinite);
   const bound = { name: "bound", values: curves.regret_bound, colour: WRONG, look: "dashed" };
   const promise = Number.isFinite(summary.regret_bound)
-    ? "The bound is the most that the rule's theorem allows."
-    : `No theorem bounds it for ${summary.rule} here.`;
+    ? "Its theorem gives the bound."
+    : "It has no bound here.";
   return lineChart({
     id: "regret",
     title: bounded ? "Regret against its bound" : "Regret",
-    about: `How far we trail the best expert so far. ${promise}`,
+    about: `How far ${summary.rule} trails the best expert. ${promise}`,
     rounds: curves.rounds,
-    series: [{ name: "regret", values: curves.regret, colour: OURS, look: "bold" }, ...(bounded ? [bound] : [])],
+    series: [
+      { name: "regret", values: curves.regret, colour: OURS, look: "bold" },
+      ...(bounded ? [bound] : []),
+    ],
   });
 }
 
@@ -76,29 +101,41 @@ function weightsAreShares({ weights, other_weights }) {
 }
 
 function weightsChart({ curves, expert_count }) {
-  const stacked = weightsAreShares(curves);
+  const shares = weightsAreShares(curves);
+  const others = curves.other_weights;
+  // Stacked on a crowd that holds nearly all the weight, the leaders would be too thin to see.
+  const crowded = shares && others && others.reduce((sum, weight) => sum + weight) > 0.7 * others.length;
+  const stacked = shares && !crowded;
   const look = stacked ? "area" : "line";
   const series = curves.weights.map(([name, values]) => ({ name, values, colour: colourOf(name), look }));
-  if (curves.other_weights) {
+  if (others && !crowded) {
     const name = counted(expert_count - series.length, "other");
-    series.push({ name, values: curves.other_weights, colour: stacked ? OTHERS : PLAIN, look });
+    series.push({ name, values: others, colour: stacked ? OTHERS : PLAIN, look });
   }
-  const about = stacked
-    ? "Each expert's share of the trust, were all of them awake."
+  const rest = crowded
+    ? ` The other ${whole(expert_count - series.length)} hold ${share(others.at(-1))} together.`
+    : "";
+  const about = shares
+    ? `Each expert's share, were all of them awake.${rest}`
     : "These are coefficients: they may be negative, and need not sum to 1.";
   const draw = stacked ? stackedChart : lineChart;
-  return draw({ id: "weights", title: "Weights", about, rounds: curves.rounds, series });
+  return draw({ id: "weights", title: "Weights", about, rounds: curves.rounds, series, percent: shares });
 }
 
 function predictionsChart({ curves, summary }) {
-  const kept = curves.recent_outcomes.length;
+  const fitting = Math.floor((plotWidths.get("predictions") || Infinity) / PIXELS_A_ROUND);
+  const kept = Math.min(curves.recent_outcomes.length, fitting);
   const choice = summary.rounds > kept;
   const sampled = choice && predictionsShown.sampled;
   const button = (label, value) =>
-    html("button", { "aria-pressed": `${sampled === value}`, onclick: () => change(predictionsShown, { sampled: value }) }, label);
+    html(
+      "button",
+      { "aria-pressed": `${sampled === value}`, onclick: () => change(predictionsShown, { sampled: value }) },
+      label,
+    );
   const [predictions, outcomes] = sampled
     ? [curves.predictions, curves.outcomes]
-    : [curves.recent_predictions, curves.recent_outcomes];
+    : [curves.recent_predictions.slice(-kept), curves.recent_outcomes.slice(-kept)];
   const span = choice ? `The last ${counted(kept, "round")}.` : "Every round.";
   const spec = {
     id: "predictions",
@@ -112,7 +149,7 @@ function predictionsChart({ curves, summary }) {
     ],
   };
   return summary.kind === "number"
-    ? lineChart({ ...spec, withZero: false, format: (value) => figure(value, 6) })
+    ? lineChart({ ...spec, withZero: false, format: (value) => figure(value, 5) })
     : labelChart(spec, curves.labels);
 }
 
@@ -133,17 +170,28 @@ function labelChart({ series: [predicted, happened], ...spec }, labels) {
     const [half, r] = [Math.min(room * 0.44, 14), Math.min(Math.max(room * 0.28, 1.3), 3.5)];
     return rounds.map((round, i) => {
       const [cx, cy] = [x(round), y(rowOf(predicted.values[i]))];
-      const cell = { x: cx - half, y: y(rowOf(happened.values[i])) - 11, width: 2 * half, height: 22, rx: 1.5 };
+      const cell = {
+        x: cx - half,
+        y: y(rowOf(happened.values[i])) - 11,
+        width: 2 * half,
+        height: 22,
+        rx: 1.5,
+      };
       const cross = `M${cx - r} ${cy - r}l${2 * r} ${2 * r}m0 ${-2 * r}l${-2 * r} ${2 * r}`;
       const right = predicted.values[i] === happened.values[i];
-      const mark = right ? svg("circle", { class: "hit", cx, cy, r }) : svg("path", { class: "miss", d: cross });
+      const mark = right
+        ? svg("circle", { class: "hit", cx, cy, r })
+        : svg("path", { class: "miss", d: cross });
       return [svg("rect", { class: "outcome", ...cell }), mark];
     });
   };
   return chart({
     ...spec,
     about: `${spec.about} A cross is a prediction that missed.`,
-    series: [{ ...predicted, look: "dot" }, { ...happened, look: "area" }],
+    series: [
+      { ...predicted, look: "dot" },
+      { ...happened, look: "area" },
+    ],
     axis: categoryAxis(names),
     marks,
     padded: true,

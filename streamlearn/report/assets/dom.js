@@ -4,7 +4,8 @@ function fill(node, attributes, children) {
   for (const [name, value] of Object.entries(attributes)) {
     if (value == null || value === false) continue;
     if (name.startsWith("on")) node[name] = value;
-    else if (name === "style") node.style.cssText = value; // the policy forbids the attribute itself
+    else if (name === "style")
+      node.style.cssText = value; // the policy forbids the attribute itself
     else node.setAttribute(name, value);
   }
   // An absent child leaves an empty one, so that its siblings keep their places from one drawing to the next.
@@ -80,7 +81,11 @@ const searchBox = (label, query, onQuery) =>
 
 function pager(offset, size, count, onOffset) {
   const step = (label, sign, to) =>
-    html("button", { "aria-label": label, disabled: to < 0 || to >= count, onclick: () => onOffset(to) }, sign);
+    html(
+      "button",
+      { "aria-label": label, disabled: to < 0 || to >= count, onclick: () => onOffset(to) },
+      sign,
+    );
   const range = `${whole(offset + 1)}–${whole(Math.min(offset + size, count))} of ${whole(count)}`;
   const steps = [step("Previous page", "‹", offset - size), step("Next page", "›", offset + size)];
   return count > size && html("div", { class: "pager" }, html("span", {}, range), steps);
@@ -90,7 +95,15 @@ const masthead = (title, aside) =>
   html("header", { class: "masthead" }, html("h1", {}, html("b", {}, "streamlearn"), " ", title), aside);
 
 const table = (headings, rows) =>
-  html("div", { class: "scroll" }, html("table", {}, html("thead", {}, html("tr", {}, headings)), html("tbody", {}, rows)));
+  html(
+    "div",
+    { class: "scroll" },
+    html("table", {}, html("thead", {}, html("tr", {}, headings)), html("tbody", {}, rows)),
+  );
 
 const bar = (fraction, colour) =>
-  html("span", { class: "bar" }, html("i", { style: `width: ${(100 * fraction).toFixed(1)}%; color: ${colour}` }));
+  html(
+    "span",
+    { class: "bar" },
+    html("i", { style: `width: ${(100 * fraction).toFixed(1)}%; color: ${colour}` }),
+  );

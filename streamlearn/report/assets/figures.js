@@ -14,12 +14,29 @@ function figure(value, digits = 4) {
   return minus(value.toLocaleString("en-US", { maximumSignificantDigits: digits }));
 }
 
-const share = (weight) => (Number.isFinite(weight) ? `${minus((100 * weight).toFixed(1))}%` : "–");
+// A format for a column: its decimal points line up, unless its values are too large or too small for that.
+function alignedLike(values, digits = 4) {
+  const largest = Math.max(0, ...values.filter(Number.isFinite).map(Math.abs)) || 1;
+  if (largest >= 1e9 || largest < 1e-3) return figure;
+  const decimals = Math.max(digits - 1 - Math.floor(Math.log10(largest)), 0);
+  const options = {
+    minimumFractionDigits: decimals,
+    maximumFractionDigits: decimals,
+    signDisplay: "negative",
+  };
+  return (value) => (Number.isFinite(value) ? minus(value.toLocaleString("en-US", options)) : "–");
+}
+
+function share(fraction) {
+  const decimals = fraction >= 5e-5 && fraction < 0.01 ? 2 : 1;
+  return Number.isFinite(fraction) ? `${(100 * fraction).toFixed(decimals)}%` : "–";
+}
 
 // How our loss stands to another: "−12%" in the colour of good news.
 function margin(ours, theirs) {
   const known = Number.isFinite(ours) && Number.isFinite(theirs);
-  if (!known || Math.abs(ours - theirs) <= 1e-9 * theirs) return html("span", { class: "margin" }, known ? "same" : "–");
+  if (!known || Math.abs(ours - theirs) <= 1e-9 * theirs)
+    return html("span", { class: "margin" }, known ? "same" : "–");
   const ratio = ours / theirs;
   const percent = 100 * Math.abs(ratio - 1);
   let text = `${ours < theirs ? "−" : "+"}${percent.toFixed(percent < 10 ? 1 : 0)}%`;
@@ -28,6 +45,10 @@ function margin(ours, theirs) {
 }
 
 function duration(seconds) {
-  const [unit, length] = [["d", 86400], ["h", 3600], ["min", 60]].find(([, l]) => seconds >= l) ?? ["s", 1];
+  const [unit, length] = [
+    ["d", 86400],
+    ["h", 3600],
+    ["min", 60],
+  ].find(([, l]) => seconds >= l) ?? ["s", 1];
   return `${whole(Math.floor(Math.max(seconds, 0) / length))} ${unit}`;
 }

@@ -1,6 +1,8 @@
 // The live page: asks the daemon for what is on show, once a second while the tab is visible.
 
-const POLL_MS = 1000, PATIENCE_MS = 5000, REJECTIONS_FOLDED = 4;
+const POLL_MS = 1000,
+  PATIENCE_MS = 5000,
+  REJECTIONS_FOLDED = 4;
 const live = { status: null, heardAt: null, silent: false, allRejections: false };
 let timer, latestRequest;
 
@@ -32,19 +34,30 @@ function health({ status, silent }) {
 
 function warning({ status, heardAt, silent }) {
   const since = heardAt ? ` This is how things stood at ${heardAt.toLocaleTimeString()}.` : "";
-  const text = silent ? `The daemon is not answering.${since} Trying again…` : status?.trouble && capitalised(status.trouble);
+  const text = silent
+    ? `The daemon is not answering.${since} Trying again…`
+    : status?.trouble && capitalised(status.trouble);
   return text && html("p", { class: "alert", role: "alert" }, text);
 }
 
 function rejectionsList({ rejections }) {
   const entry = ({ age, stream, reason, detail, round, expert, accepted }) => {
-    const where = [round !== null && `round ${round}`, expert !== null && `expert ${expert}`, accepted && "accepted"];
+    const where = [
+      round !== null && `round ${round}`,
+      expert !== null && `expert ${expert}`,
+      accepted && "accepted",
+    ];
     return html(
       "li",
       {},
-      html("div", {}, html("code", { class: accepted ? "mild" : "bad" }, reason), html("time", {}, `${duration(age)} ago`)),
+      html(
+        "div",
+        {},
+        html("code", { class: accepted ? "mild" : "bad" }, reason),
+        html("time", {}, `${duration(age)} ago`),
+      ),
       html("p", {}, detail),
-      remark([stream, ...where].filter(Boolean).join(" · ")),
+      remark([`stream ${stream}`, ...where].filter(Boolean).join(" · ")),
     );
   };
   const all = live.allRejections;
@@ -52,7 +65,8 @@ function rejectionsList({ rejections }) {
   return card(
     "rejections",
     "Latest rejections",
-    rejections.length > REJECTIONS_FOLDED && html("button", unfold, all ? "Fewer" : `All ${rejections.length}`),
+    rejections.length > REJECTIONS_FOLDED &&
+      html("button", unfold, all ? "Fewer" : `All ${rejections.length}`),
     html("ul", {}, (all ? rejections : rejections.slice(0, REJECTIONS_FOLDED)).map(entry)),
     remark(!rejections.length && "None since the daemon started."),
   );
@@ -60,10 +74,12 @@ function rejectionsList({ rejections }) {
 
 function livePanel({ view, idle, listing, topic }) {
   if (view) {
-    const heard = idle !== null && html("small", {}, `last input ${idle < 2 ? "just now" : `${duration(idle)} ago`}`);
+    const heard =
+      idle !== null && html("small", {}, `last input ${idle < 2 ? "just now" : `${duration(idle)} ago`}`);
     return streamPanel(view, html("h2", {}, view.name, " ", heard));
   }
-  if (!listing.total) return emptyPanel("No streams yet", `Publish a round to ${topic}, and it will appear here.`);
+  if (!listing.total)
+    return emptyPanel("No streams yet", `Publish a round to ${topic}, and it will appear here.`);
   return emptyPanel("No such stream", "It may have been deleted. Choose another from the list.");
 }
 

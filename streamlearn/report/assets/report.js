@@ -8,17 +8,27 @@ const ROLES = { rule: "", baseline: "baseline", hindsight: "in hindsight" };
 
 function rankingTable() {
   const plain = report.ranking.find(({ role }) => role === "baseline");
-  const losses = report.ranking.map((each) => each.mean_loss).filter(Number.isFinite);
-  // One rule that diverged must not flatten the bars of all the rest.
-  const longest = Math.min(Math.max(...losses), 3 * (plain?.mean_loss || Infinity)) || 1;
+  // Losses differ by a few percent, so bars grow from the baseline; one rule that diverged must not set their scale.
+  const origin = (plain ?? report.ranking[0]).mean_loss;
+  const usual = report.ranking
+    .map((each) => each.mean_loss)
+    .filter((loss) => loss !== null && loss <= 2 * origin);
+  const reach = Math.max(...usual.map((loss) => Math.abs(loss - origin)), 0) || origin || 1;
+  const showLoss = alignedLike(usual, 5);
   const line = (each) => {
     const colour = each === winner ? "var(--accent)" : each.role === "rule" ? PLAIN : OTHERS;
+    const gap = Math.min(((each.mean_loss ?? Infinity) - origin) / reach, 1);
+    const role = each === winner ? "best rule" : ROLES[each.role];
     return html(
       "tr",
       { class: each === winner ? "winner" : each.role },
-      html("td", {}, each.name, " ", html("small", {}, each === winner ? "best rule" : ROLES[each.role])),
-      html("td", { class: "long" }, bar(Math.min((each.mean_loss ?? Infinity) / longest, 1), colour)),
-      html("td", {}, figure(each.mean_loss, 5)),
+      html("td", {}, each.name, " ", role && html("small", {}, role)),
+      html(
+        "td",
+        { class: "long" },
+        html("div", {}, bar(Math.max(-gap, 0), colour), bar(Math.max(gap, 0), colour)),
+      ),
+      html("td", {}, (usual.includes(each.mean_loss) ? showLoss : figure)(each.mean_loss)),
       html("td", {}, plain && each !== plain && margin(each.mean_loss, plain.mean_loss)),
     );
   };
@@ -27,8 +37,13 @@ function rankingTable() {
     "ranking",
     "Ranking",
     null,
-    remark(`Lower is better.${hindsight ? " Those in hindsight were chosen knowing every outcome, so they cannot be run live." : ""}`),
-    table(["Name", "", "Mean loss", plain && "vs plain"].map((text) => html("th", {}, text)), report.ranking.map(line)),
+    remark(
+      `Lower is better.${hindsight ? " Those in hindsight were chosen knowing every outcome, so they cannot be run live." : ""}`,
+    ),
+    table(
+      ["Name", "", "Mean loss", plain && "vs plain"].map((text) => html("th", {}, text)),
+      report.ranking.map(line),
+    ),
   );
 }
 
@@ -38,7 +53,8 @@ function listOfStreams(chosen) {
   const rows = found.slice(offset, offset + STREAMS_A_PAGE);
   const note = [
     listed.length < report.stream_count && `The ${whole(listed.length)} with the most rounds are listed.`,
-    views.size < listed.length && `To keep this file small, only the ${whole(views.size)} with the most rounds have charts.`,
+    views.size < listed.length &&
+      `To keep this file small, only the ${whole(views.size)} with the most rounds have charts.`,
   ];
   const listing = { rows, offset, matched: found.length, total: report.stream_count };
   return streamsList(listing, chosen, redraw, note.filter(Boolean).join(" "));
@@ -57,12 +73,21 @@ function reportPage() {
   const several = report.stream_count > 1;
   const asked = chosenStream();
   const chosen = (listed.find(({ name }) => name === asked) ?? listed[0])?.name;
-  const notes = html("ul", {}, report.notes.map((note) => html("li", {}, note)));
+  const notes = html(
+    "ul",
+    {},
+    report.notes.map((note) => html("li", {}, note)),
+  );
   return [
     masthead(report.title),
     html("p", { class: "verdict lead" }, report.verdict),
     report.ranking.length && rankingTable(),
-    html("div", { class: several && "split" }, several && html("aside", {}, listOfStreams(chosen)), chosenPanel(chosen, several)),
+    html(
+      "div",
+      { class: several && "split" },
+      several && html("aside", {}, listOfStreams(chosen)),
+      chosenPanel(chosen, several),
+    ),
     report.notes.length && card("notes", "Notes", null, notes),
   ];
 }

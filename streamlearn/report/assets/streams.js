@@ -35,7 +35,11 @@ function streamsList({ rows, offset, matched, total }, chosen, refresh, note) {
     counted(total, "stream"),
     null,
     searchable && searchBox("Find a stream", streamsShown.query, (query) => ask({ query, offset: 0 })),
-    html("div", { class: "columns" }, ["Name", "Rounds", "vs plain"].map((text) => html("span", {}, text))),
+    html(
+      "div",
+      { class: "columns" },
+      ["Name", "Rounds", "vs plain"].map((text) => html("span", {}, text)),
+    ),
     html("nav", { "aria-label": "Streams" }, rows.map(entry)),
     remark(!rows.length && "No stream matches."),
     pager(offset, STREAMS_A_PAGE, matched, (to) => ask({ offset: to })),
