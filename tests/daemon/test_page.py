@@ -1,0 +1,96 @@
+"""The live page, in Chromium, against a real daemon and broker."""
+
+import asyncio
+import json
+import re
+from contextlib import closing
+from http.client import HTTPConnection
+from types import SimpleNamespace
+
+import pytest
+from playwright.sync_api import expect
+
+from streamlearn import Learner
+from streamlearn.daemon.page import _listing
+from tests.support.browser import MARKUP, PHONE, chromium, legend, overflows, tab
+
+ROUND = {"advice": {"ann": "up", "bob": "down", "cy": "down"}, "outcome": "up"}
+
+
+@pytest.fixture
+def page(need):
+    with chromium(need("chromium")) as browser, tab(browser) as page:
+        yield page
+
+
+def test_the_page_follows_the_daemon_through_good_and_bad(page, broker, client, start_daemon):
+    daemon = start_daemon(broker.url)
+    page.set_viewport_size(PHONE)
+    page.goto(daemon.url)
+    expect(page.locator("#health")).to_have_text(f"Connected{broker.url}")
+    expect(page.locator("main")).to_contain_text("No streams yet")
+
+    client.ask("market", {"round": 1, **ROUND})
+    expect(page.locator("h2")).to_contain_text("market")
+    assert legend(page, "loss")["plain vote"] == "1"
+    client.ask("market", [{"round": number, **ROUND} for number in (2, 3)])
+    expect(page.locator("#loss .round")).to_have_text("Scored round 3")
+    assert legend(page, "loss").items() >= {"plain vote": "3", "best expert: ann": "0"}.items()
+
+    client.send("market", {"round": 3, "outcome": "down"})
+    detail = client.wait("rejected/market")[0]["detail"]
+    expect(page.locator("#rejections li")).to_contain_text(["conflict"])
+    assert detail in page.text_content("#rejections li")
+
+    for name in (*(f"site/{number}" for number in range(25)), MARKUP):
+        client.send(name, {"round": 1, "advice": {MARKUP: "up"}, "outcome": "up"})
+    expect(page.locator("#streams .pager")).to_contain_text("1–20 of 27")
+    page.click("#streams [aria-label='Next page']")
+    expect(page.locator("#streams a")).to_have_count(7)
+    page.locator("#streams input").press_sequentially("SCRIPT")
+    expect(page.locator("#streams a .name")).to_have_text([MARKUP])
+    expect(page.locator("#streams input")).to_be_focused()
+    page.click("#streams a")
+    expect(page.locator(".who")).to_have_text([MARKUP])
+    assert page.evaluate("window.ran") is None
+    assert not overflows(page)
+
+    client.send(MARKUP, {"delete": True})
+    expect(page.locator("main")).to_contain_text("No such stream")
+    broker.stop()
+    expect(page.locator(".pill")).to_have_text("Broker disconnected")
+    daemon.kill()
+    expect(page.get_by_role("alert")).to_contain_text("The daemon is not answering")
+    daemon.start(ready=False)
+    expect(page.locator(".pill")).to_have_text("Broker disconnected")
+
+
+def test_it_is_read_only_and_shows_no_secret(broker, start_daemon):
+    daemon = start_daemon(broker.url.replace("//", "//operator:hunter2@"))
+    for path in ("/", "/live.json"):
+        status, text = daemon.get(path)
+        assert status == 200
+        assert not re.search("hunter2|operator", text)
+        with closing(HTTPConnection("127.0.0.1", daemon.port)) as connection:
+            connection.request("POST", path)
+            assert connection.getresponse().status == 405
+    assert json.loads(text)["broker"] == broker.url
+    assert daemon.get("/live.json?offset=-1")[0] == daemon.get("/live.json?count=many")[0] == 400
+
+
+def test_a_search_of_100_000_streams_lets_other_work_run_and_streams_go():
+    stream = SimpleNamespace(learner=Learner())
+    streams = {f"Site/{number}": stream for number in range(100_000)}
+
+    async def search_while_deleting():
+        search = asyncio.create_task(_listing(SimpleNamespace(streams=streams), "site/9999", 0, 20))
+        turns = 0
+        while not search.done():
+            await asyncio.sleep(0)
+            streams.pop("Site/9999", None)
+            turns += 1
+        return search.result(), turns
+
+    listing, turns = asyncio.run(search_while_deleting())
+    assert [row.name for row in listing["rows"]] == [f"Site/9999{digit}" for digit in range(10)]
+    assert turns >= 50
