@@ -42,12 +42,14 @@ def show(page, tmp_path):
     return write_and_open
 
 
-def played(rounds, **settings):
+def played(rounds, retired=(), **settings):
     learner = Learner(**settings)
     learner.history_capacity = 256
     for number, (advice, outcome) in enumerate(rounds):
         learner.predict(number, advice)
         learner.learn(number, outcome)
+    if retired:
+        learner.retire(*retired)
     return learner.summary(), learner.book.history.trace(learner.book.model)
 
 
@@ -120,6 +122,13 @@ def test_a_negative_weight_is_drawn_below_zero(page, show):
     weights = {name: float(text.replace("−", "-")) for name, text in legend(page, "weights").items()}
     assert weights == pytest.approx({"a": 2, "b": -1}, abs=0.05)
     assert "−1" in page.locator("#weights text.up").all_text_contents()
+
+
+@pytest.mark.parametrize(("retired", "left"), [(["bob"], {"ann": "100.0%"}), (["ann", "bob"], {})])
+def test_weights_are_still_shares_after_a_retirement(page, show, retired, left):
+    show({"s": played(BY_HAND, retired, rule="mean")})
+    assert legend(page, "weights") == left
+    assert "share" in page.text_content("#weights .remark")
 
 
 def test_an_expert_keeps_its_colour_across_charts_and_streams(page, show):

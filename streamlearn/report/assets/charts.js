@@ -96,8 +96,10 @@ function regretChart({ curves, summary }) {
 // Most rules share out a weight of 1. Others, such as ridge, fit coefficients of any sign and size.
 function weightsAreShares({ weights, other_weights }) {
   const all = [...weights.map(([, values]) => values), ...(other_weights ? [other_weights] : [])];
-  const addsUp = (_, i) => Math.abs(all.reduce((sum, values) => sum + values[i], 0) - 1) < 0.002;
-  return all.length > 0 && all.flat().every((weight) => weight >= 0) && all[0].every(addsUp);
+  if (!all.length) return true;
+  const sums = all[0].map((_, i) => all.reduce((sum, values) => sum + values[i], 0));
+  // Earlier sums fall short by the share of experts that have since retired.
+  return Math.min(...all.flat()) >= 0 && Math.max(...sums) < 1.001 && sums.at(-1) > 0.999;
 }
 
 function weightsChart({ curves, expert_count }) {
