@@ -7,6 +7,7 @@ oracles then get a job for each file. Figures are kept by stream, so the split i
 import math
 import shutil
 import sys
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
@@ -55,7 +56,11 @@ class Comparer:
         )
         for contest in contests:
             self._remark_on_oracles(contest)
-        return [one.conclude(self._rules(one), self.switches, len(contests) == 1) for one in contests]
+        entered = Counter(file for contest in contests for file in contest.entrants)
+        return [
+            one.conclude(self._rules(one), self.switches, all(entered[file] == 1 for file in one.entrants))
+            for one in contests
+        ]
 
     def chart(self, rule: str, points: int) -> tuple[dict[str, Summary], dict[str, Trace]]:
         """Play the first comparison's streams again under one rule, keeping their history."""

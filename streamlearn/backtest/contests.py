@@ -85,7 +85,7 @@ class Contest:
         self.hindsight |= {(file, name): found for name, found in findings.hindsight.items()}
 
     def conclude(self, rules: Iterable[str], switches: int, alone: bool) -> Comparison:
-        """A tie goes to the first of `rules`. `alone`: no other contest needs the [defaults] section."""
+        """A tie goes to the first of `rules`. `alone`: its files hold no other contest's streams."""
         surveyed, totals = self.surveyed(), self._totals(rules, switches)
         rounds = self.rounds()
         pooled = (

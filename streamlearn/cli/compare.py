@@ -10,6 +10,8 @@ from streamlearn.cli import options
 from streamlearn.errors import SettingsError
 
 if TYPE_CHECKING:
+    from rich.console import RenderableType
+
     from streamlearn.backtest.compare import Comparer
     from streamlearn.backtest.contests import Comparison
 
@@ -46,26 +48,25 @@ def compare(
     reading = read_options(flags, settings)
     if jobs and scheduler:
         raise SettingsError("give --jobs or --scheduler, not both")
-    if report and any(
-        name and Path(name).resolve() == report.resolve() for name in (*files, reading.outcomes)
-    ):
-        raise SettingsError("the report would write over an input; choose another file")
+    if report:
+        from streamlearn.report import check_writable
+
+        if report.resolve() in {Path(name).resolve() for name in (*files, reading.outcomes) if name}:
+            raise SettingsError("the report would write over an input; choose another file")
+        check_writable(report)
     with ExitStack() as stack:
         inputs = stack.enter_context(open_inputs(files, reading))
         comparer = Comparer(stack.enter_context(open_workers(jobs, scheduler)), settings, schedule, switches)
         comparer.only_rule = settings.defaults.rule if flags["rule"] else None
-        with show.progress_bar("comparing") as comparer.on_progress:
-            comparisons = comparer.compare(inputs)
-        comparer.on_progress = None
-        show.remark(comparer.remarks)
-        if as_json:
-            show.print_json({"comparisons": comparisons})
-        else:
-            for place, comparison in enumerate(comparisons):
-                show.show(*[""] * bool(place))
-                _show(comparison)
-        if report:
-            _write_report(report, ", ".join(one.name for one in inputs), comparer, comparisons)
+        comparer.on_progress = stack.enter_context(show.progress_bar("comparing"))
+        comparisons = comparer.compare(inputs)
+        if report:  # before printing, which a closed pipe cuts short
+            _write_report(report, ", ".join(Path(one.name).name for one in inputs), comparer, comparisons)
+    show.remark(comparer.remarks)
+    if as_json:
+        show.print_json({"comparisons": comparisons})
+    else:
+        show.show(*[part for comparison in comparisons for part in ("", *_describe(comparison))][1:])
 
 
 def _subject(comparison: "Comparison") -> str:
@@ -76,7 +77,7 @@ def _subject(comparison: "Comparison") -> str:
     )
 
 
-def _show(comparison: "Comparison") -> None:
+def _describe(comparison: "Comparison") -> list["RenderableType"]:
     from streamlearn.cli import show
 
     plain = next(standing for standing in comparison.ranking if standing.role == "baseline")
@@ -89,7 +90,7 @@ def _show(comparison: "Comparison") -> None:
         )
         for standing in comparison.ranking
     )
-    lines = [f"{name} is left out: {why}" for name, why in comparison.left_out.items()]
+    lines = _omissions(comparison)
     first, *others = comparison.streams
     if not others and first.best_expert_rounds:
         awake = f"awake for {first.best_expert_rounds:,} of {first.rounds:,} rounds"
@@ -98,23 +99,25 @@ def _show(comparison: "Comparison") -> None:
         )
         lines.append(f"The best expert is {first.best_expert}, {awake}{charged}.")
     table = show.table(("", "", "mean loss", f"against the {plain.name}"), rows, words=2)
-    show.show(f"{_subject(comparison)}\n", table, "", *map(show.printable, lines))
+    parts: list[RenderableType] = [f"{_subject(comparison)}\n", table, "", *map(show.printable, lines)]
     if comparison.toml:
         flags = f"pass {comparison.flags}, or " if comparison.flags else ""
-        show.show(
-            f"To use {comparison.winner}, {flags}put this in the --config file:\n", comparison.toml.rstrip()
-        )
+        parts.append(f"To use {comparison.winner}, {flags}put this in the --config file:\n")
+        parts.append(comparison.toml.rstrip())
+    return parts
+
+
+def _omissions(comparison: "Comparison") -> list[str]:
+    return [f"{name} is left out: {why}" for name, why in comparison.left_out.items()]
 
 
 def _write_report(path: Path, title: str, comparer: "Comparer", comparisons: list["Comparison"]) -> None:
-    from streamlearn.cli import show
     from streamlearn.report import Ranked, write_report
 
     first, *others = comparisons
     if first.winner is None:
         raise SettingsError("no rule could run, so there is nothing to report; leave out --rule")
-    unshown = [f"the report leaves out the {_subject(other)}" for other in others]
-    show.remark(unshown)
-    notes = [*comparer.remarks, *(f"{name} is left out: {why}" for name, why in first.left_out.items())]
+    comparer.remarks += [f"the report leaves out the {_subject(other)}" for other in others]
     ranking = [Ranked(standing.name, standing.mean_loss, standing.role) for standing in first.ranking]
-    write_report(path, title, *comparer.chart(first.winner, 256), notes=[*notes, *unshown], ranking=ranking)
+    summaries, traces = comparer.chart(first.winner, 256)
+    write_report(path, title, summaries, traces, [*comparer.remarks, *_omissions(first)], ranking)
