@@ -83,7 +83,7 @@ def test_features_are_not_experts(save):
     with open_recording(path, ReadOptions(features=("size", "vip", "absent"))) as recording:
         assert [(each.advice, each.features) for _, each in recording.messages()] == [
             ({"ann": "up"}, {"size": 3.5, "vip": True}),
-            ({"ann": "up"}, {"vip": False}),
+            ({"ann": "up"}, {"size": None, "vip": False}),
         ]
         with pytest.raises(Irregular):
             list(recording.chunks())

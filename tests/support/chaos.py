@@ -150,8 +150,9 @@ def survive(folder, kills, broker_kills, cuts, seed, flags=()):
         "replay", recording, "--stream", "s", "--seed", seed, "--output", output
     )
     expected = [json.loads(line) for line in output.read_text().splitlines()]
-    assert [{"stream": "s", **sender.answers[line["round"]]} for line in expected] == expected
+    agreeing = sum({"stream": "s", **sender.answers[line["round"]]} == line for line in expected)
+    assert agreeing == len(expected) == len(sender.steps)
     assert len(cli("export", "--state-dir", daemon.state_dir).stdout.splitlines()) == 1 + sum(
         map(len, sender.steps)
     )
-    return {"rounds": len(expected), **Counter(faults), **counts}
+    return {"rounds": len(expected), "agreeing": agreeing, **Counter(faults), **counts}

@@ -1,0 +1,39 @@
+"""Seeded inputs: experts of differing skill."""
+
+import numpy as np
+
+
+def table(kind, rounds, experts, asleep=0.0, seed=0):
+    """Advice and outcomes as arrays. Labels are 0 and 1."""
+    rng = np.random.default_rng(seed)
+    if kind == "label":
+        outcomes = rng.integers(2, size=rounds).astype(float)
+        wrong = rng.random((rounds, experts)) < rng.uniform(0.2, 0.5, experts)
+        advice = np.abs(outcomes[:, None] - wrong)
+    elif kind == "number":
+        outcomes = rng.normal(size=rounds).round(3)
+        advice = (
+            outcomes[:, None] + rng.normal(size=(rounds, experts)) * rng.uniform(0.2, 1, experts)
+        ).round(3)
+    else:
+        outcomes, advice = rng.integers(3, size=rounds), rng.dirichlet([3, 3, 3], (rounds, experts)).round(4)
+    if asleep:
+        advice[:, 1:][rng.random((rounds, experts - 1)) < asleep] = np.nan
+    return advice, outcomes
+
+
+def rounds(kind, count, experts, asleep=0.0):
+    """The same as dictionaries, with words for labels."""
+    spell = {
+        "label": lambda value: "up" if value else "down",
+        "number": float,
+        "distribution": lambda value: (
+            dict(zip("HDA", value, strict=True)) if isinstance(value, list) else "HDA"[value]
+        ),
+    }[kind]
+    advice, outcomes = table(kind, count, experts, asleep)
+    awake = ~np.isnan(advice if advice.ndim == 2 else advice[:, :, 0])
+    return [
+        ({f"expert{i}": spell(row[i]) for i in np.flatnonzero(speaks).tolist()}, spell(outcome))
+        for row, speaks, outcome in zip(advice.tolist(), awake, outcomes.tolist(), strict=True)
+    ]
