@@ -4,6 +4,7 @@ A file travels as a task that yields its bytes. The scheduler keeps that task, s
 another worker when one dies; scattered data would be lost with it.
 """
 
+import logging
 import os
 import warnings
 from collections.abc import Iterator, Sequence
@@ -23,11 +24,14 @@ _WORKER_PATIENCE = 60  # seconds
 class ClusterWorkers:
     def __init__(self, address: str) -> None:
         try:
-            from distributed import Client
+            from distributed import Client, comm
         except ImportError:
             raise StreamlearnError("--scheduler needs Dask: pip install 'streamlearn[cluster]'") from None
+        for name in ("distributed", "distributed.client"):  # they log tracebacks of what is raised anyway
+            logging.getLogger(name).setLevel(logging.CRITICAL)
         self._address = address
         try:
+            comm.resolve_address(address)  # a client that fails on a malformed address stalls at exit
             self._client = Client(address, set_as_default=False)
         except (OSError, ValueError, RuntimeError) as error:
             raise StreamlearnError(f"cannot reach the Dask scheduler at {address}: {_cause(error)}") from None

@@ -70,9 +70,9 @@ def compare(
 
 
 def _subject(comparison: "Comparison") -> str:
-    streams, quantile = len(comparison.streams), comparison.quantile
+    rounds, streams, quantile = comparison.rounds, len(comparison.streams), comparison.quantile
     return (
-        f"{comparison.rounds:,} rounds of {comparison.kind}s in {streams:,} stream{'s' * (streams > 1)}, "
+        f"{rounds:,} round{'s' * (rounds > 1)} of {comparison.kind}s in {streams:,} stream{'s' * (streams > 1)}, "
         f"{comparison.loss_name} loss{f' at quantile {quantile}' if quantile else ''}"
     )
 

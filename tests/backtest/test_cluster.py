@@ -63,9 +63,11 @@ def test_a_cluster_that_loses_a_worker_equals_the_local_run(running, tmp_path):
     assert refused.stderr == "streamlearn: standard input: is empty\n"
 
 
-def test_an_unreachable_scheduler_gets_one_line():
+@pytest.mark.parametrize("scheme", ["tcp", "tpc"])
+def test_an_unreachable_scheduler_gets_one_line(scheme):
     pytest.importorskip("distributed")
-    address, impatient = f"127.0.0.1:{free_port()}", {"DASK_DISTRIBUTED__COMM__TIMEOUTS__CONNECT": "200ms"}
+    address = f"{scheme}://127.0.0.1:{free_port()}"
+    impatient = {"DASK_DISTRIBUTED__COMM__TIMEOUTS__CONNECT": "200ms"}
     done = cli("compare", REFERENCE / "numbers.csv", "--scheduler", address, env=impatient, status=1)
     [line] = done.stderr.splitlines()
     assert line.startswith(f"streamlearn: cannot reach the Dask scheduler at {address}")
