@@ -72,7 +72,8 @@ def compare(
 def _subject(comparison: "Comparison") -> str:
     rounds, streams, quantile = comparison.rounds, len(comparison.streams), comparison.quantile
     return (
-        f"{rounds:,} round{'s' * (rounds > 1)} of {comparison.kind}s in {streams:,} stream{'s' * (streams > 1)}, "
+        f"{rounds:,} round{'s' * (rounds > 1)} of {comparison.kind}s "
+        f"in {streams:,} stream{'s' * (streams > 1)}, "
         f"{comparison.loss_name} loss{f' at quantile {quantile}' if quantile else ''}"
     )
 
