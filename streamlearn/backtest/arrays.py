@@ -23,6 +23,7 @@ from streamlearn.rules.rule import Floats
 from streamlearn.settings import Limits
 
 _LOGGED_PER_REASON = 3
+_PIECE = 8_192
 
 
 @dataclass(frozen=True)
@@ -108,15 +109,17 @@ def _play(table: Block, learner: Learner, schedule: Schedule, labels: Sequence[A
     if learner.book is None or summary.kind == "number":
         return ReplayResult(predictions, summary)
     return ReplayResult(
-        _spell(predictions, learner.book.model.panel.vocabulary.spellings), summary, probabilities
+        _spell(predictions, learner.book.model.panel.vocabulary.spellings, not reasons["no_advice"]), summary, probabilities
     )
 
 
-def _spell(codes: Floats, spellings: Sequence[Any]) -> NDArray[Any]:
-    missing = np.isnan(codes)
+def _spell(codes: Floats, spellings: Sequence[Any], all_answered: bool) -> NDArray[Any]:
     if any(isinstance(spelling, str) for spelling in spellings):
         values = np.array([*spellings, None], dtype=object)
     else:
-        values = np.array([*spellings, np.nan] if missing.any() else spellings)
-    codes[missing] = len(spellings)
-    return values.take(codes.astype(np.intp))
+        values = np.array(spellings if all_answered else [*spellings, np.nan])
+    spelt = codes if values.dtype == codes.dtype else np.empty(len(codes), values.dtype)
+    for start in range(0, len(codes), _PIECE):  # a piece at a time stays in the processor's cache
+        piece = slice(start, start + _PIECE)
+        values.take(np.fmin(codes[piece], len(spellings)).astype(np.intp), out=spelt[piece], mode="clip")
+    return spelt

@@ -7,7 +7,8 @@ import numpy as np
 
 from streamlearn.errors import InputError, Rejected
 from streamlearn.learner.block import Block
-from streamlearn.learner.bulk import BulkPlayer, Publish, RowNotice, ShowsNumbers, row_as_message
+from streamlearn.learner.bulk import BulkPlayer, Publish, RowNotice, ShowsNumbers
+from streamlearn.learner.cells import row_as_message
 from streamlearn.learner.learner import Learner
 from streamlearn.learner.recipe import infer_kind
 from streamlearn.learner.values import Looks, is_real_number, looks_like

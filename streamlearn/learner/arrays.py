@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from streamlearn.messages import Kind
 from streamlearn.rules import layout as at
 from streamlearn.rules.kernel import ONLY_WEIGH, kernel_for
+from streamlearn.rules.lanes import aligned_zeros, padded
 from streamlearn.rules.losses import LOSSES
 from streamlearn.rules.rule import Floats, Rule
 from streamlearn.settings import Learning
@@ -54,10 +55,17 @@ class Arrays:
         self.head[at.LOSS_CODE] = LOSSES[recipe.loss or ""][1]
         digest = hashlib.blake2b(f"{recipe.seed}/{stream}".encode(), digest_size=8).digest()
         self.head[at.DRAW_KEY] = int.from_bytes(digest) >> 11  # as many bits as a float holds
-        self.experts = np.zeros((at.RULE_ROWS + len(rule.newcomer), 0))
+        self.seat(np.zeros((at.RULE_ROWS + len(rule.newcomer), 0)))
         self.first_forecast = at.TICKET_NOTES + rule.notes
         self.forecast_step = 1 + rule.label_notes
         self.fit([], [])
+
+    def seat(self, columns: Floats) -> None:
+        rows, experts = columns.shape
+        self._table = aligned_zeros(rows, padded(experts))
+        self.experts = self._table[:, :experts]
+        self.experts[:] = columns
+        self.head[at.SEATED] = experts
 
     def fit(self, names: list[str], label_ranks: list[int]) -> None:
         """Size the scratch space to these experts and labels."""
@@ -66,7 +74,7 @@ class Arrays:
         self.labels = np.zeros((at.LABEL_NOTES + rule.label_notes + rule.spare_labels, len(ranks)))
         self.labels[at.RANK] = ranks
         self.width = max(len(ranks), 1) if self.kind == "distribution" else 1
-        self.work = np.zeros((at.SPARE_ROWS + rule.spare + self.width, len(names)))
+        self.work = aligned_zeros(at.SPARE_ROWS + rule.spare + self.width, padded(len(names)))
 
     def reshape(self, kept: list[int], newcomers: int) -> None:
         """Keep these experts' columns, and add fresh ones."""
@@ -76,21 +84,22 @@ class Arrays:
         else:
             fresh = np.repeat(np.array(rule.newcomer)[:, None], newcomers, axis=1)
             rows = np.concatenate([old[at.RULE_ROWS :, kept], fresh], axis=1)
-        self.experts = np.zeros((at.RULE_ROWS + len(rows), len(kept) + newcomers))
+        self.seat(np.zeros((at.RULE_ROWS + len(rows), len(kept) + newcomers)))
         self.experts[: at.RULE_ROWS, : len(kept)] = old[: at.RULE_ROWS, kept]
         self.experts[at.RULE_ROWS :] = rows
         self.head[at.JOINED] += newcomers
 
     def window(self, rounds: int) -> Window:
         ticket = self.first_forecast + self.labels.shape[1] * self.forecast_step
-        advice = np.zeros((rounds, self.width, self.experts.shape[1]))
+        advice = aligned_zeros(rounds, self.width, self._table.shape[1])
+        advice[:, :, self.experts.shape[1] :] = np.nan
         return Window(advice, np.zeros(rounds), np.zeros((rounds, ticket)))
 
     def labels_in(self, ticket_length: int) -> int:
         return (ticket_length - self.first_forecast) // self.forecast_step
 
     def arguments(self, window: Window) -> tuple[Floats, Floats, Floats, Floats, Floats, Floats, Floats]:
-        return self.head, self.experts, self.work, self.labels, window.advice, window.outcomes, window.tickets
+        return self.head, self._table, self.work, self.labels, window.advice, window.outcomes, window.tickets
 
     def play(self, window: Window, predicted: int, stop: int, learnt: int, delay: int, block: int) -> int:
         return kernel_for(self.rule, self.kind)(
@@ -101,7 +110,7 @@ class Arrays:
         """The weights, were everyone awake."""
         if self.experts.shape[1]:
             self.play(self.window(1), 0, ONLY_WEIGH, 0, 0, 1)
-        weights: Floats = self.work[at.WEIGHTS].copy()
+        weights: Floats = self.work[at.WEIGHTS, : self.experts.shape[1]].copy()
         return weights
 
     def recent(self) -> Floats:

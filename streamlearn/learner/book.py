@@ -35,11 +35,11 @@ class Book:
         self._awake: Mapping[str, Any] = {}
 
     def advise(
-        self, key: str, round: RoundId, advice: Mapping[str, Any], outcome: Any, staged: bool
+        self, key: str, round: RoundId, advice: Mapping[str, Any], outcome: Any, staged: Mapping[str, Any] | None
     ) -> Prediction:
-        """Predict, and learn if the outcome is here. `staged`: `Model.stage_usual` took the advice."""
+        """Predict, and learn if the outcome is here. `staged` is what `Model.stage_usual` returned."""
         model = self.model
-        awake = advice if staged else self.stage(round, advice, outcome)
+        awake = staged or self.stage(round, advice, outcome)
         code = None if outcome is None else model.read_outcome(outcome)
         if self.waiting and (early := self.waiting.pop(key, None)) is not None and code is None:
             code = model.read_outcome(early)

@@ -5,26 +5,24 @@ new label, an unusable value) goes through the same vetting as a live message, s
 """
 
 from collections.abc import Callable, Sequence
-from math import isnan, nan
+from math import nan
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from streamlearn.errors import Rejected
 from streamlearn.learner.block import Block
 from streamlearn.learner.book import Book
-from streamlearn.learner.values import LARGEST_CLASS_ID, as_number, is_real_number
+from streamlearn.learner.cells import holds_class_ids, lookup_for, normalised, row_as_message, with_spellings
+from streamlearn.learner.values import is_real_number
 from streamlearn.messages import Rejection, Summary
 from streamlearn.rules import layout as at
-from streamlearn.rules.loader import ODD, loader_for
+from streamlearn.rules.loader import Lookup, loader_for
 from streamlearn.rules.rule import Floats
 
-_RING_CELLS = 16_384  # small enough to stay in the processor's cache
+_RING_CELLS = 32_768  # small enough to stay in the processor's cache
 RowNotice = Callable[[int, Rejection], None]
-Publish = Callable[
-    [int, Floats], None
-]  # the first row, and its and the next rows' tickets; copy what is kept
+Publish = Callable[[int, Floats], None]  # a row, and the tickets from there on; copy what is kept
 
 
 class ShowsNumbers(Exception):
@@ -38,19 +36,21 @@ class BulkPlayer:
         self._delay, self._block = delay, block
         self._labels = labels  # of the last axis, for distributions
         self._predicted = self._learnt = self._pending = 0
+        self._stride = 16
         self._window = self._model.arrays.window(1)
 
     def play(self, block: Block, notify: RowNotice, publish: Publish | None = None) -> None:
         """Play the rows in order, handing `publish` their tickets (NaN where nobody was awake)."""
-        if self._model.kind == "label" and block.spellings is None and not _holds_class_ids(block):
-            block = _with_spellings(block)
+        if self._model.kind == "label" and block.spellings is None and not holds_class_ids(block):
+            block = with_spellings(block)
+        cells = block.advice if block.advice.ndim == 2 else normalised(block.advice)
         row, shape = 0, None
         while row < len(block):
             if shape != (shape := self._shape()):
                 self._make_room(len(block))
-                lookup = self._lookup(block)
-            if self._model.panel.names and block.advice.ndim == 2:
-                row = self._play_usual(block, row, lookup, publish)
+                lookup = lookup_for(block, self._model, self._labels)
+            if self._model.panel.names:
+                row = self._play_usual(cells, block, row, lookup, publish)
             if row < len(block):
                 self._play_odd(block, row, notify, publish)
                 row += 1
@@ -67,37 +67,23 @@ class BulkPlayer:
     def _shape(self) -> tuple[int, int]:
         return len(self._model.panel.names), len(self._model.panel.vocabulary)
 
-    def _play_usual(self, block: Block, row: int, lookup: tuple[Any, ...], publish: Publish | None) -> int:
+    def _play_usual(self, cells: Any, block: Block, row: int, lookup: Lookup, publish: Publish | None) -> int:
         """Play from `row` up to the first odd one, and return that."""
-        load, window = loader_for(block.advice), self._window
+        load, window = loader_for(cells), self._window
+        rows = window.advice.reshape(len(window.advice), -1)
         while row < len(block):
             slot, room = self._room()
-            stop = min(row + room, len(block))
-            end, pending = load(
-                block.advice, block.outcomes, row, stop, *lookup, window.advice, window.outcomes, slot
-            )
+            stop = min(row + room, row + self._stride, len(block))
+            end, pending = load(cells, block.outcomes, row, stop, lookup, rows[slot:], window.outcomes[slot:])
             self._pending += pending
             self._advance(row, end - row, publish)
+            self._stride = (
+                min(2 * self._stride, 2**20) if end == stop else 16
+            )  # rows after an odd one are copied in vain
             if end < stop:
                 return end
             row = end
         return row
-
-    def _lookup(self, block: Block) -> tuple[Any, ...]:
-        """For the loader: where the experts' columns are, and what each cell stands for."""
-        model, spellings, offset = self._model, block.spellings or (), 0
-        place = {name: column for column, name in enumerate(block.experts)}
-        seated = np.array([place.pop(name, -1) for name in model.panel.names], np.int64)
-        if model.kind == "label" and block.spellings is None:
-            spellings, offset = [_as_written(n, block) for n in range(-1, LARGEST_CLASS_ID + 1)], 1
-        codes = np.full((2, len(spellings)), ODD)  # as advice, and as an outcome
-        for index, value in enumerate(spellings):
-            if model.kind == "number":
-                codes[:, index] = ODD if (number := as_number(value)) is None else number
-            elif (label := model.panel.read(value)) and not (model.provisional and is_real_number(value)):
-                known = model.panel.vocabulary.codes.get(label)
-                codes[:, index] = (ODD, at.UNKNOWN_LABEL) if known is None else known
-        return seated, np.array(list(place.values()), np.int64), codes, offset
 
     def _play_odd(self, block: Block, row: int, notify: RowNotice, publish: Publish | None) -> None:
         model = self._model
@@ -126,7 +112,7 @@ class BulkPlayer:
         shape = arrays.window(0)
         held = min(self._delay + self._block, self._predicted - self._learnt + rows_in_sight)
         step = max(_RING_CELLS // max(shape.advice.shape[2] * arrays.width + shape.tickets.shape[1], 1), 16)
-        size = max(1 << (held + step).bit_length(), len(old.outcomes))
+        size = 1 << (held + min(step, rows_in_sight)).bit_length()
         if (
             old.advice.shape == (size, *shape.advice.shape[1:])
             and old.tickets.shape[1] == shape.tickets.shape[1]
@@ -156,40 +142,3 @@ class BulkPlayer:
             publish(row, self._window.tickets[slot : slot + rounds])
         if self.book.history and model.head[at.ROUNDS] >= self.book.history.due:
             self.book.history.sample(model)
-
-
-def row_as_message(block: Block, row: int, labels: Sequence[Any] = ()) -> tuple[dict[str, Any], Any]:
-    """A row's advice and outcome, as a live message would have them."""
-
-    def value(cell: float) -> Any:
-        return _as_written(cell, block) if block.spellings is None else block.spellings[int(cell)]
-
-    cells = zip(block.experts, block.advice[row].tolist(), strict=True)
-    if block.advice.ndim == 3:
-        given = ((name, shares) for name, shares in cells if not all(map(isnan, shares)))
-        advice = {name: dict(zip(labels, shares, strict=True)) for name, shares in given}
-    else:
-        advice = {name: value(cell) for name, cell in cells if cell == cell}
-    outcome = float(block.outcomes[row])
-    return advice, None if isnan(outcome) else value(outcome)
-
-
-def _as_written(cell: float, block: Block) -> float:
-    if isinstance(cell, bool):
-        return cell
-    return float(cell) if block.decimal or cell % 1 != 0 else int(cell)
-
-
-def _holds_class_ids(block: Block) -> bool:
-    """Whether the first rows hold only small integers, which the loader can look up as they are."""
-    sample = block.advice[:64].astype(float)
-    return bool(np.isin(sample[~np.isnan(sample)], np.arange(-1, LARGEST_CLASS_ID + 1)).all())
-
-
-def _with_spellings(block: Block) -> Block:
-    """Number the distinct values of a numeric block that holds labels."""
-    cells: NDArray[Any] = np.column_stack([block.advice, block.outcomes])
-    values, inverse = np.unique(cells, return_inverse=True)
-    positions = np.where(np.isnan(cells), nan, inverse.reshape(cells.shape))
-    spellings = [_as_written(value, block) for value in values[~np.isnan(values)].tolist()]
-    return Block(block.experts, positions[:, :-1], positions[:, -1].copy(), spellings)

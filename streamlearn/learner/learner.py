@@ -137,14 +137,14 @@ class Learner:
                 answered = advice is not None
                 advice, outcome = self._what_is_new(key, past or Entry(), advice, outcome)
                 answered = answered and advice is None
-        staged = book is not None and advice is not None and book.model.stage_usual(advice)
+        staged = book.model.stage_usual(advice) if book is not None and advice is not None else None
         if (
             book is None
             or kind
             or (book.model.provisional and not ((staged or advice is None) and outcome in _SIGNS))
         ):
             settled = self._settle_kind(advice, outcome, kind)
-            book, staged = settled, staged and settled is book
+            book, staged = settled, staged if settled is book else None
 
         prediction = weights = None
         if advice is not None and book is not None:

@@ -11,6 +11,7 @@ import numpy as np
 
 from streamlearn.learner.arrays import Arrays, Window
 from streamlearn.learner.panel import Panel
+from streamlearn.learner.vocabulary import ASLEEP
 from streamlearn.learner.recipe import rule_for
 from streamlearn.messages import LARGEST, ExpertSummary, Kind, Prediction, RoundId, Summary
 from streamlearn.rules import layout as at
@@ -19,6 +20,7 @@ from streamlearn.settings import Learning, Limits
 
 # A predicted round, kept for its outcome: the ticket, the advice, and its columns where most experts slept.
 OpenRound = tuple[bytes, bytes, bytes]
+_ROUND_NUMBER = bytes(6)
 
 
 class Model:
@@ -32,8 +34,10 @@ class Model:
         self.head = self.arrays.head.data.cast("B").cast("d")
         self.provisional = False  # taken for labels from -1, 0 and 1 alone
         self._kernel = kernel_for(rule, kind)
+        self._shares = slice(self.arrays.first_forecast, None, self.arrays.forecast_step)
         self._is_number = kind == "number"
         self._seen = self.panel.vocabulary.seen
+        self._asleep: dict[str, Any] = {}
         self._size = -1  # no advice has this length, so nothing is staged before `refit`
 
     def refit(self) -> None:
@@ -46,31 +50,40 @@ class Model:
         self._ticket = window.tickets.data.cast("B")
         self._ticket_values = self._ticket.cast("d")
         self._size = len(names) if len(names) > 1 and self.kind != "distribution" else -1
+        self._asleep = dict.fromkeys(names, nan if self._is_number else ASLEEP)
         if names:
             self._advice = window.advice.data.cast("B")
             self._weights = self.arrays.work[at.WEIGHTS_BY_NAME].data.cast("B")
             self._pick: Callable[[Mapping[str, Any]], Any] = itemgetter(*names)
-            self._pack = struct.Struct(f"{window.advice.size}d").pack_into
+            self._pack = struct.Struct(f"{len(names)}d").pack
+            self._seated_advice = self._advice[: 8 * len(names)]
+            self._pack_padded = struct.Struct(f"{window.advice.size}d").pack_into
         # 7.0 equals the label 7, yet it shows that a provisional stream holds numbers.
         self._floats_matter = self.provisional and not vocabulary.codes.keys() <= {"-1", "0", "1"}
 
-    def stage_usual(self, advice: Mapping[str, Any]) -> bool:
-        """The fast way to stage a round: everyone speaks, and says nothing new. Changes nothing if not."""
-        if len(advice) != self._size:
-            return False
+    def stage_usual(self, advice: Mapping[str, Any]) -> Mapping[str, Any] | None:
+        """The fast way to stage a round that holds nothing new or odd. Returns the awake experts' advice."""
         try:
-            values = self._pick(advice)
-            if self._is_number:
-                if not hypot(*values) <= LARGEST or bool in map(type, values):
-                    return False
-                self._pack(self._advice, 0, *values)
-            elif self._floats_matter and float in map(type, values):
-                return False
+            if len(advice) == self._size:
+                given = values = self._pick(advice)
+            elif advice and len(everyone := {**self._asleep, **advice}) == self._size:
+                given, values = advice.values(), everyone.values()
             else:
-                self._pack(self._advice, 0, *itemgetter(*values)(self._seen))
-        except (KeyError, TypeError, OverflowError):
-            return False
-        return True
+                return None
+            if self._is_number:
+                row = self._pack(*values)
+                # A boolean would pack as 0 or 1, whose low bytes are all zero.
+                if not hypot(*given) <= LARGEST or (_ROUND_NUMBER in row and bool in map(type, given)):
+                    return None
+            elif self._floats_matter and float in map(type, given):
+                return None
+            else:
+                row = self._pack(*itemgetter(*values)(self._seen))
+        except (KeyError, TypeError, OverflowError, struct.error):
+            awake = {name: value for name, value in advice.items() if value is not None}
+            return self.stage_usual(awake) if len(awake) < len(advice) else None
+        self._seated_advice[:] = row
+        return advice
 
     def stage(self, advice: Mapping[str, Any], usable: Mapping[str, Any]) -> None:
         """Stage vetted advice, letting in its new experts and labels."""
@@ -84,7 +97,7 @@ class Model:
             panel.seat(panel.names + newcomers)
         if newcomers or len(codes) > labels:
             self.refit()
-        experts, columns = len(panel.names), panel.columns
+        experts, columns = self.window.advice.shape[2], panel.columns
         row = [nan] * experts + [0.0] * (experts * (self.arrays.width - 1))
         for name, said in usable.items():
             column = columns[name]
@@ -94,7 +107,7 @@ class Model:
                     row[codes[label] * experts + column] = probability
             else:
                 row[column] = said if self._is_number else codes[said]
-        self._pack(self._advice, 0, *row)
+        self._pack_padded(self._advice, 0, *row)
 
     def read_outcome(self, value: Any) -> float:
         if self._is_number:
@@ -118,10 +131,12 @@ class Model:
     def describe(self, round: RoundId, ticket: list[Any]) -> Prediction:
         """The message for a label or distribution stream's ticket."""
         vocabulary, drawn = self.panel.vocabulary, ticket[at.DRAWN]
-        shares = ticket[self.arrays.first_forecast :: self.arrays.forecast_step]
-        probabilities = dict(zip(vocabulary.texts, shares))  # noqa: B905 (the keyword doubles its cost)
-        if 0.0 in shares and self.kind == "label":
-            probabilities = {text: share for text, share in probabilities.items() if share}
+        texts, shares = vocabulary.texts, ticket[self._shares]
+        if len(shares) == 2 and shares[0] and shares[1]:  # the usual case, at a third of the cost
+            probabilities = {texts[0]: shares[0], texts[1]: shares[1]}
+        else:
+            given = zip(texts, shares, strict=True)
+            probabilities = {text: share for text, share in given if share or self.kind != "label"}
         expert = self.panel.names[int(drawn)] if drawn >= 0 else None
         return Prediction(round, vocabulary.spellings[int(ticket[at.PREDICTION])], expert, probabilities)
 

@@ -58,7 +58,7 @@ def restore_book(book: Book, state: BookState) -> None:
     model.arrays.head[: len(totals)] = totals
     model.arrays.head[at.CELLS :] = np.frombuffer(state.cells)
     if state.experts:
-        model.arrays.experts = np.frombuffer(state.columns).reshape(-1, len(state.experts)).copy()
+        model.arrays.seat(np.frombuffer(state.columns).reshape(-1, len(state.experts)))
     model.panel.seat(state.experts)
     model.panel.vocabulary.restore(state.labels)
     model.refit()

@@ -1,10 +1,11 @@
 """Reading single values: as a number, as a label, or as a hint of a stream's kind."""
 
-import math
+import operator
 import re
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from enum import Enum
+from functools import reduce
 from numbers import Integral, Real
 from typing import Any
 
@@ -51,6 +52,11 @@ def as_label(value: Any, case_sensitive: bool, fractions: bool = True) -> str | 
     return _BOOLEANS.get(text.lower()) or (text if case_sensitive else text.casefold()) or None
 
 
+def rounding_slack(labels: int) -> float:
+    """How far from 1 a distribution may sum: each share may be rounded to two decimals."""
+    return min(max(0.005 * labels, 0.02), 0.05) + 1e-9
+
+
 def as_distribution(value: Any, case_sensitive: bool) -> dict[str, float] | None:
     """Probabilities by label that sum to 1, or None where they miss 1 by more than rounding explains."""
     if not isinstance(value, Mapping):
@@ -61,9 +67,8 @@ def as_distribution(value: Any, case_sensitive: bool) -> dict[str, float] | None
         if label is None or probability is None or probability < 0:
             return None
         given[label] = given.get(label, 0.0) + probability
-    total = math.fsum(given.values())
-    rounding = min(max(0.005 * len(given), 0.02), 0.05)  # each share may be rounded to two decimals
-    if abs(total - 1.0) > rounding + 1e-9:
+    total = reduce(operator.add, sorted(given.values()), 0.0)  # in an order that the sender does not choose
+    if abs(total - 1.0) > rounding_slack(len(given)):
         return None
     return {label: probability / total for label, probability in given.items()}
 

@@ -9,6 +9,7 @@ from streamlearn.learner.values import as_label
 from streamlearn.messages import Value
 
 _REMEMBERED_SPELLINGS = 4096
+ASLEEP = object()  # stands in `seen` for an expert that says nothing
 
 
 class Vocabulary:
@@ -19,7 +20,7 @@ class Vocabulary:
         self.codes: dict[str, int] = {}  # by the text that all spellings share
         self.spellings: list[Value] = []
         self.texts: list[str] = []  # the spellings as keys of `probabilities`
-        self.seen: dict[Any, float] = {}  # codes by value as sent: the fast way in
+        self.seen: dict[Any, float] = {ASLEEP: np.nan}  # codes by value as sent: the fast way in
 
     def __len__(self) -> int:
         return len(self.spellings)

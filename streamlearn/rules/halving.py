@@ -8,34 +8,34 @@ import math
 import numpy as np
 
 from streamlearn.rules.jit import compiled
-from streamlearn.rules.layout import JOINED
+from streamlearn.rules.lanes import add_up, where, wide
+from streamlearn.rules.layout import JOINED, SEATED
 from streamlearn.rules.rule import Floats, Rule, View
 
 
 @compiled
 def weigh(view: View) -> float:
-    total = 0.0
-    for i in range(len(view.weights)):
-        view.weights[i] = view.awake[i] * view.rows[0, i]
-        total += view.weights[i]
-    return total
+    own, awake, weights, total = wide(view.rows[0]), wide(view.awake), wide(view.weights), 0.0
+    for i in range(len(weights)):
+        weights[i] = awake[i] * own[i]
+        total += weights[i]
+    return add_up(total)
 
 
 @compiled
 def update(view: View, outcome: float) -> None:
-    weights = view.rows[0]
-    before, after = 0.0, 0.0
+    weights, awake, wrong = wide(view.rows[0]), wide(view.awake), wide(view.losses)
+    before, after, left = 0.0, 0.0, 0.0
     for i in range(len(weights)):
-        before += weights[i] * view.awake[i]
-        after += weights[i] * (view.awake[i] - view.losses[i])
-    rescale = before / after if after > 0 else 0.0
-    left = 0.0
+        before += weights[i] * awake[i]
+        after += weights[i] * (awake[i] - wrong[i])
+    rescale = add_up(before) / add_up(after) if add_up(after) > 0 else 0.0
     for i in range(len(weights)):
-        weights[i] *= rescale * (1.0 - view.losses[i]) if view.awake[i] > 0 else 1.0
+        weights[i] *= where(awake[i] > 0, rescale * (1.0 - wrong[i]), 1.0)
         left += weights[i]
-    if left == 0:
-        for i in range(len(weights)):
-            weights[i] = 1.0
+    if add_up(left) == 0:
+        for i in range(int(view.head[SEATED])):
+            view.rows[0, i] = 1.0
 
 
 def reshape(head: Floats, rows: Floats, kept: list[int], newcomers: int) -> Floats:

@@ -18,14 +18,8 @@ _OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_cfunc_wra
 
 
 def compiled(function: F) -> F:
-    """Mark a piece of a compiled loop. It may not allocate or meet a NaN; its sums may be reordered."""
-    register_jitable(fastmath={"reassoc", "nsz", "nnan"}, forceinline=True, **_OPTIONS)(function)
-    return function
-
-
-def compiled_strictly(function: F) -> F:
-    """Like `compiled`, with IEEE arithmetic: for pieces that test for NaN or depend on the order of sums."""
-    register_jitable(fastmath=False, forceinline=True, **_OPTIONS)(function)
+    """Mark a piece of a compiled loop. It may not allocate."""
+    register_jitable(forceinline=True, **_OPTIONS)(function)
     return function
 
 

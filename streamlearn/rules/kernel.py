@@ -15,8 +15,9 @@ from numba import types
 
 from streamlearn.messages import Kind
 from streamlearn.rules import layout as at
-from streamlearn.rules.jit import build, compiled, compiled_strictly, source_fingerprint
+from streamlearn.rules.jit import build, compiled, source_fingerprint
 from streamlearn.rules.kinds import distribution, label, number
+from streamlearn.rules.lanes import add_up, where, wide
 from streamlearn.rules.rule import Floats, Rule, View
 
 # (head, experts, work, labels, advice, outcomes, tickets, predicted, stop, learnt, delay, block) -> learnt
@@ -28,33 +29,27 @@ _VECTOR, _MATRIX, _CUBE = (types.Array(types.float64, n, "C") for n in (1, 2, 3)
 _SIGNATURE = types.int64(_VECTOR, _MATRIX, _MATRIX, _MATRIX, _CUBE, _VECTOR, _MATRIX, *[types.int64] * 5)
 
 
-@compiled_strictly
-def read_advice(view: View, advice: Floats) -> int:
+@compiled
+def read_advice(view: View, advice: Floats) -> float:
     """Split advice with NaN for sleepers into values and `awake`; count those awake."""
-    count = 0
-    first = advice[0]  # empty while no expert has joined
-    for i in range(len(first)):
-        awake = first[i] == first[i]
-        view.awake[i] = awake
-        view.advice[0, i] = first[i] if awake else 0.0
-        count += awake
-    for k in range(1, len(advice)):
-        for i in range(len(first)):
-            view.advice[k, i] = advice[k, i] if first[i] == first[i] else 0.0
-    return count
+    first, awake, count = wide(advice[0]), wide(view.awake), 0.0
+    for i in range(len(awake)):
+        awake[i] = speaks = where(first[i] == first[i], 1.0, 0.0)
+        count += speaks
+    for k in range(len(advice)):
+        given, values = wide(advice[k]), wide(view.advice[k])
+        for i in range(len(awake)):
+            values[i] = where(first[i] == first[i], given[i], 0.0)
+    return add_up(count)
 
 
-@compiled_strictly
-def normalise_weights(view: View, total: float, count: int) -> None:
-    if total > 0:
-        for i in range(len(view.weights)):
-            view.weights[i] /= total
-    else:
-        for i in range(len(view.weights)):
-            view.weights[i] = view.awake[i] / count
+@compiled
+def divide(source: Floats, total: float, weights: Floats) -> None:
+    for i in range(len(weights)):
+        weights[i] = source[i] / total
 
 
-@compiled_strictly
+@compiled
 def draw(view: View, by_name: Floats) -> int:
     """Pick an expert by weight: SplitMix64 of the stream's key and its count of predictions."""
     z = np.uint64(view.head[at.DRAW_KEY])
@@ -63,31 +58,31 @@ def draw(view: View, by_name: Floats) -> int:
     z = (z ^ (z >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
     left = float((z ^ (z >> np.uint64(31))) >> np.uint64(11)) * 2.0**-53
     for j in range(len(by_name)):
-        left -= view.weights[int(by_name[j])]
+        left -= view.weights[np.uint64(np.int64(by_name[j]))]
         if left < 0:
             return int(by_name[j])
     return int(np.argmax(view.weights))  # the weights' sum was rounded below the draw
 
 
 @compiled
-def write_ticket(view: View, ticket: Floats) -> None:
-    for j in range(len(view.notes)):
+def write_ticket(view: View, ticket: Floats, notes: int, label_notes: int) -> None:
+    for j in range(notes):
         ticket[at.TICKET_NOTES + j] = view.notes[j]
     for k in range(len(view.forecast)):
-        first = at.TICKET_NOTES + len(view.notes) + k * (1 + len(view.label_notes))
+        first = at.TICKET_NOTES + notes + k * (1 + label_notes)
         ticket[first] = view.forecast[k]
-        for j in range(len(view.label_notes)):
+        for j in range(label_notes):
             ticket[first + 1 + j] = view.label_notes[j, k]
 
 
 @compiled
-def read_ticket(view: View, ticket: Floats) -> None:
-    for j in range(len(view.notes)):
+def read_ticket(view: View, ticket: Floats, notes: int, label_notes: int) -> None:
+    for j in range(notes):
         view.notes[j] = ticket[at.TICKET_NOTES + j]
     for k in range(len(view.forecast)):
-        first = at.TICKET_NOTES + len(view.notes) + k * (1 + len(view.label_notes))
+        first = at.TICKET_NOTES + notes + k * (1 + label_notes)
         view.published[k] = ticket[first]
-        for j in range(len(view.label_notes)):
+        for j in range(label_notes):
             view.label_notes[j, k] = ticket[first + 1 + j]
 
 
@@ -99,13 +94,13 @@ def list_weights_by_name(view: View, by_name: Floats, out: Floats) -> None:
         count += int(view.awake[int(by_name[j])])
 
 
-@compiled_strictly
+@compiled
 def keep_score(
     view: View, experts: Floats, verdict: tuple[float, float, float, float], prediction: float, outcome: float
 ) -> None:
     loss, expected, baseline, drift = verdict
     head = view.head
-    recent = at.RING + int(head[at.ROUNDS]) % at.RING_ROUNDS * at.RING_WIDTH
+    recent = at.RING + int(np.uint64(head[at.ROUNDS]) % np.uint64(at.RING_ROUNDS)) * at.RING_WIDTH
     head[recent + at.RING_LOSS] = loss
     head[recent + at.RING_BASELINE] = baseline
     head[recent + at.RING_PREDICTION] = prediction
@@ -114,14 +109,16 @@ def keep_score(
     head[at.LOSS] += loss
     head[at.EXPECTED_LOSS] += expected
     head[at.BASELINE_LOSS] += baseline
-    for i in range(len(view.awake)):
-        awake, own = view.awake[i], view.losses[i]
-        experts[at.EXPERT_ROUNDS, i] += awake
-        experts[at.EXPERT_LOSS, i] += own
-        experts[at.EXPERT_REGRET, i] += awake * expected - own
+    awake, own = wide(view.awake), wide(view.losses)
+    rounds, losses = wide(experts[at.EXPERT_ROUNDS]), wide(experts[at.EXPERT_LOSS])
+    regrets, drifts = wide(experts[at.EXPERT_REGRET]), wide(experts[at.DRIFT])
+    for i in range(len(awake)):
+        rounds[i] += awake[i]
+        losses[i] += own[i]
+        regrets[i] += awake[i] * expected - own[i]
     if drift != 0:
-        for i in range(len(view.awake)):
-            experts[at.DRIFT, i] += view.awake[i] * drift
+        for i in range(len(awake)):
+            drifts[i] += awake[i] * drift
 
 
 @cache
@@ -131,7 +128,7 @@ def kernel_for(rule: Rule, kind: Kind) -> Kernel:
     pool, decide, scorable, judge = game.pool, game.decide, game.scorable, game.judge
     weigh, update, forecast = rule.weigh, rule.update, rule.forecast or game.forecast
     draws, has_labels = rule.draws and kind == "label", kind != "number"
-    cells, spare, label_notes = rule.cells, rule.spare, rule.label_notes
+    cells, spare, notes, label_notes = rule.cells, rule.spare, rule.notes, rule.label_notes
     fingerprint = source_fingerprint(judge, update)
 
     def play(
@@ -166,10 +163,10 @@ def kernel_for(rule: Rule, kind: Kind) -> Kernel:
             work[at.SPARE_ROWS : at.SPARE_ROWS + spare],
             labels[at.LABEL_NOTES + label_notes :],
         )
-        by_name, rank = experts[at.BY_NAME], labels[at.RANK]
+        by_name, rank = experts[at.BY_NAME, : int(head[at.SEATED])], labels[at.RANK]
         last_slot = len(outcomes) - 1
         revealed = max(predicted - delay, 0) // block * block
-        weighed, count = -1, 0  # the round that `view` is up to date for, and its experts awake
+        weighed, count = -1, 0.0  # the round that `view` is up to date for, and its experts awake
         while learnt < revealed or predicted < stop or stop == ONLY_WEIGH:
             learning = learnt < revealed
             now = learnt if learning else predicted
@@ -178,11 +175,17 @@ def kernel_for(rule: Rule, kind: Kind) -> Kernel:
                 weighed = now
                 count = read_advice(view, advice[slot])
                 if count:
-                    normalise_weights(view, weigh(view), count)
-                    if stop == ONLY_WEIGH:
-                        break
-                    pool(view, view.awake, view.plain)
-                    forecast(view)
+                    total = weigh(view)
+                    if not total > 0:
+                        total = count
+                        divide(wide(view.awake), 1.0, wide(view.weights))
+                    if stop != ONLY_WEIGH:
+                        pool(view, view.awake, view.plain)
+                        forecast(view)
+                    # Only now, so that the forecast need not wait for the division.
+                    divide(wide(view.weights), total, wide(view.weights))
+                if stop == ONLY_WEIGH:
+                    break
             ticket = tickets[slot]
             if learning:
                 learnt += 1
@@ -193,7 +196,7 @@ def kernel_for(rule: Rule, kind: Kind) -> Kernel:
                     head[at.UNSCORED] += 1.0
                     continue
                 head[at.UNKNOWN_OUTCOMES] += has_labels and outcome < 0
-                read_ticket(view, ticket)
+                read_ticket(view, ticket, notes, label_notes)
                 verdict = judge(view, outcome, ticket[at.PREDICTION], draws, rank)
                 keep_score(view, experts, verdict, ticket[at.PREDICTION], outcome)
                 update(view, outcome)
@@ -207,7 +210,7 @@ def kernel_for(rule: Rule, kind: Kind) -> Kernel:
             drawn = draw(view, by_name) if draws else -1
             ticket[at.PREDICTION] = view.advice[0, drawn] if draws else decide(view, rank)
             ticket[at.DRAWN] = drawn
-            write_ticket(view, ticket)
+            write_ticket(view, ticket, notes, label_notes)
             head[at.PREDICTIONS] += 1.0
             if last_slot == 0:
                 list_weights_by_name(view, by_name, work[at.WEIGHTS_BY_NAME])

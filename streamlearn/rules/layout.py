@@ -4,15 +4,15 @@ from enum import IntEnum
 
 # `head`: the stream's scalars. The ring of recent rounds and the rule's own cells follow.
 EPSILON, ETA, ALPHA, PENALTY, QUANTILE = range(5)  # 0 where a rule is to tune the parameter itself
-LOSS_CODE, DRAW_KEY, JOINED = range(5, 8)
-PREDICTIONS, ROUNDS, UNSCORED, UNKNOWN_OUTCOMES, LOSS, EXPECTED_LOSS, BASELINE_LOSS = range(8, 15)
-RING = 15
+LOSS_CODE, DRAW_KEY, JOINED, SEATED = range(5, 9)  # experts that ever joined, and those not retired
+PREDICTIONS, ROUNDS, UNSCORED, UNKNOWN_OUTCOMES, LOSS, EXPECTED_LOSS, BASELINE_LOSS = range(9, 16)
+RING = 16
 RING_ROUNDS = 100
 RING_LOSS, RING_BASELINE, RING_PREDICTION, RING_OUTCOME = range(4)
 RING_WIDTH = 4
 CELLS = RING + RING_ROUNDS * RING_WIDTH
 
-# `experts`: one column per expert, in order of joining. The rule's own rows follow.
+# `experts`: one column per expert, in order of joining, padded to whole lanes. The rule's own rows follow.
 BY_NAME = 0  # the columns, sorted by their experts' names
 EXPERT_ROUNDS, EXPERT_LOSS, EXPERT_REGRET = range(1, 4)
 DRIFT = 4  # published loss minus the loss that the weights had when the outcome came

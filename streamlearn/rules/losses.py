@@ -45,7 +45,7 @@ def number_loss(shape: Shape, error: float) -> float:
 @compiled
 def number_slope(shape: Shape, error: float) -> float:
     curve, over, under, level = shape
-    return 2.0 * curve * error + (over if error > 0 else -under if error < 0 else level)
+    return 2.0 * curve * error + float(over * (error > 0) - under * (error < 0) + level * (error == 0))
 
 
 @compiled

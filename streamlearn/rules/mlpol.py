@@ -4,6 +4,7 @@ Gaillard, Stoltz and van Erven, 2014.
 """
 
 from streamlearn.rules.jit import compiled
+from streamlearn.rules.lanes import add_up, highest, wide
 from streamlearn.rules.rule import Rule, View
 
 REGRET, SQUARES = range(2)
@@ -12,24 +13,26 @@ LARGEST_SQUARE = 0
 
 @compiled
 def weigh(view: View) -> float:
-    largest = max(view.cells[LARGEST_SQUARE], 1e-300)
-    total = 0.0
-    for i in range(len(view.weights)):
-        weight = view.awake[i] * max(view.rows[REGRET, i], 0.0) / (largest + view.rows[SQUARES, i])
-        view.weights[i] = weight
-        total += weight
-    return total
+    sums, squares = wide(view.rows[REGRET]), wide(view.rows[SQUARES])
+    awake, weights = wide(view.awake), wide(view.weights)
+    largest, total = max(view.cells[LARGEST_SQUARE], 1e-300), 0.0
+    for i in range(len(weights)):
+        weights[i] = awake[i] * max(sums[i], 0.0) / (largest + squares[i])
+        total += weights[i]
+    return add_up(total)
 
 
 @compiled
 def update(view: View, outcome: float) -> None:
+    sums, squares, regrets = wide(view.rows[REGRET]), wide(view.rows[SQUARES]), wide(view.regrets)
     largest = view.cells[LARGEST_SQUARE]
-    for i in range(len(view.regrets)):
-        regret = view.regrets[i]
-        view.rows[REGRET, i] += regret
-        view.rows[SQUARES, i] += regret * regret
-        largest = max(largest, regret * regret)
-    view.cells[LARGEST_SQUARE] = largest
+    for i in range(len(regrets)):
+        square = regrets[i] * regrets[i]
+        sums[i] += regrets[i]
+        squares[i] += square
+        largest = max(largest, square)
+    if highest(largest) > view.cells[LARGEST_SQUARE]:  # rare, so the next round need not wait for it
+        view.cells[LARGEST_SQUARE] = highest(largest)
 
 
 RULE = Rule(

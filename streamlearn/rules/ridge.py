@@ -10,7 +10,7 @@ import math
 import numpy as np
 
 from streamlearn.rules.jit import compiled
-from streamlearn.rules.layout import PENALTY
+from streamlearn.rules.layout import PENALTY, SEATED
 from streamlearn.rules.rule import Floats, Rule, View
 
 # Rows: the departure; then for each factor (penalised, bare) its right-hand side and its n rows.
@@ -19,8 +19,8 @@ DEPARTURE = 0
 
 @compiled
 def weigh(view: View) -> float:
-    for i in range(len(view.weights)):
-        view.weights[i] = 1.0 / len(view.weights) + view.rows[DEPARTURE, i]
+    for i in range(int(view.head[SEATED])):
+        view.weights[i] = 1.0 / view.head[SEATED] + view.rows[DEPARTURE, i]
     return 1.0
 
 
@@ -40,7 +40,7 @@ def forecast(view: View) -> None:
 @compiled
 def rotate_in(view: View, first: int, target: float) -> None:
     """Add this round to the factor that starts at row `first`."""
-    sides, row = view.rows[first], view.spare[0]
+    sides, row = view.rows[first], view.spare[0, : int(view.head[SEATED])]
     for i in range(len(row)):
         row[i] = filled(view, i)
     for j in range(len(row)):
@@ -56,7 +56,7 @@ def rotate_in(view: View, first: int, target: float) -> None:
 @compiled
 def update(view: View, outcome: float) -> None:
     departure = view.rows[DEPARTURE]
-    n = len(departure)
+    n = int(view.head[SEATED])
     for first in (1, n + 2):
         rotate_in(view, first, outcome - view.plain[0])
     for j in range(n - 1, -1, -1):

@@ -13,15 +13,18 @@ Floats = NDArray[np.float64]
 
 
 class View(NamedTuple):
-    """One stream's state and the round at hand. Vectors have one entry per expert unless noted."""
+    """One stream's state and the round at hand. Vectors have one entry per expert unless noted.
+
+    They are padded to whole lanes with experts who never wake, and whose state starts at 0.
+    """
 
     head: Floats  # parameters and counts, indexed by the names in `layout`
     cells: Floats  # the rule's scalars; they start at 0
     rows: Floats  # the rule's state, rows × experts
     awake: Floats  # 1 or 0
     advice: Floats  # [0, i] is a number or a label's code; [k, i] a probability of label k; 0 when asleep
-    weights: Floats  # 0 when asleep; normalised once `weigh` has returned
-    plain: Floats  # per label: the plain mean, or each label's share of the plain vote
+    weights: Floats  # 0 when asleep; normalised after `forecast`
+    plain: Floats  # per label: the plain mean, or each label's count of plain votes
     forecast: Floats  # per label: our number, or each label's probability or share of the vote
     # Filled before `update`:
     losses: Floats  # 0 when asleep

@@ -13,6 +13,7 @@ from streamlearn.rules import layout as at
 from streamlearn.rules.jit import build, source_fingerprint
 from streamlearn.rules.kernel import read_advice
 from streamlearn.rules.kinds import distribution, label, number
+from streamlearn.rules.lanes import padded
 from streamlearn.rules.losses import LOSSES, number_shape
 from streamlearn.rules.rule import Floats, View
 
@@ -22,7 +23,7 @@ class Scorer:
 
     def __init__(self, rounds: StreamRounds, experts: int, switches: int = 0) -> None:
         self.paths = np.zeros((switches + 1, experts))
-        self._view = _blank_view(experts, max(len(rounds.labels), 1), rounds.width)
+        self._view = _blank_view(padded(experts), max(len(rounds.labels), 1), rounds.width)
         self._view.head[at.LOSS_CODE] = LOSSES[rounds.recipe.loss or ""][1]
         self._view.head[at.QUANTILE] = rounds.recipe.quantile or 0.0
         self._loop = _loop_for(rounds.kind)
@@ -38,7 +39,10 @@ class Scorer:
     def score(self, advice: Floats, outcomes: Floats) -> Floats:
         """Fills in the sleepers' advice. Returns, for numbers, each round's price per unit over and under."""
         prices = np.zeros((len(outcomes), 2))
-        self._loop(self._view, advice, outcomes, self.paths, prices)
+        experts = advice.shape[2]
+        whole_lanes = np.pad(advice, ((0, 0), (0, 0), (0, padded(experts) - experts)), constant_values=np.nan)
+        self._loop(self._view, whole_lanes, outcomes, self.paths, prices)
+        advice[:] = whole_lanes[:, :, :experts]
         return prices
 
 
@@ -83,9 +87,9 @@ def _loop_for(kind: Kind) -> Callable[[View, Floats, Floats, Floats, Floats], No
             view.head[at.BASELINE_LOSS] += baseline
             for j in range(len(paths) - 1, -1, -1):
                 switched = np.inf
-                for i in range(len(view.awake) if j else 0):
+                for i in range(paths.shape[1] if j else 0):
                     switched = min(switched, paths[j - 1, i])
-                for i in range(len(view.awake)):
+                for i in range(paths.shape[1]):
                     paths[j, i] = min(paths[j, i], switched) + (view.losses[i] if view.awake[i] else baseline)
 
     examples = _blank_view(1, 1, 1), *(np.zeros((1,) * dimensions) for dimensions in (3, 1, 2, 2))

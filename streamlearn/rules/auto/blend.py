@@ -1,6 +1,6 @@
 """The learner that `auto` is made of: MLpol with forgetting, a ceiling on each round, and a cautious start.
 
-It weighs candidates, which are experts or members. Each has a discounted sum of its instant regrets, R, and
+It weighs candidates: experts (in lanes) or members. Each has a discounted sum of its instant regrets, R, and
 of their squares, V. With P the recent peak of a round's size, its weight is the positive part of
 
     R / (P² + V)  +  P / (P² + the mean of V)
@@ -9,8 +9,11 @@ The first term is MLpol's. The second credits everyone with one good round, so t
 mean gradually; it fades as evidence grows, and is all that a newcomer has.
 """
 
+from typing import Any
+
 from streamlearn.rules.auto import ceiling
 from streamlearn.rules.jit import compiled
+from streamlearn.rules.lanes import add_up, highest, where
 from streamlearn.rules.rule import Floats
 
 # What is kept of the past after each round.
@@ -25,11 +28,11 @@ CELLS = MEAN_SQUARES + 1
 
 
 @compiled
-def presence(awake: Floats | None, candidate: int) -> float:
+def presence(awake: Floats | None, candidate: int) -> Any:
     """Members have no `awake`: they never sleep."""
     if awake is None:
         return 1.0
-    return float(awake[candidate])
+    return awake[candidate]
 
 
 @compiled
@@ -42,11 +45,11 @@ def weigh(cells: Floats, sums: Floats, squares: Floats, awake: Floats | None, we
     for i in range(len(weights)):
         weights[i] = presence(awake, i) * max(sums[i] / (damping + squares[i]) + credit, 0.0)
         total += weights[i]
-    if total == 0:
+    if add_up(total) == 0:
         for i in range(len(weights)):
             weights[i] = presence(awake, i)
             total += weights[i]
-    scale = 1.0 / total
+    scale = 1.0 / add_up(total)
     for i in range(len(weights)):
         weights[i] *= scale
 
@@ -62,18 +65,19 @@ def learn(
     memory: float,
 ) -> None:
     """Add a round's instant regrets (0 for sleepers, who forget nothing). `loss` is the blend's own."""
-    size = LEAST_SIZE * loss
+    sizes = LEAST_SIZE * loss
     for i in range(len(regrets)):
-        size = max(size, abs(regrets[i]))
+        sizes = max(sizes, abs(regrets[i]))
+    size = highest(sizes)
     if size == 0:
         return
     now, past = ceiling.admit(cells, size)
     added, count = 0.0, 0.0
     for i in range(len(regrets)):
         regret = now * regrets[i]
-        kept = past * (memory if presence(awake, i) else 1.0)
+        kept = past * where(presence(awake, i) > 0, memory, 1.0)
         sums[i] = kept * sums[i] + regret
         squares[i] = kept * kept * squares[i] + regret * regret
         added += regret * regret
         count += presence(awake, i)
-    cells[MEAN_SQUARES] = (past * memory) ** 2 * cells[MEAN_SQUARES] + added / count
+    cells[MEAN_SQUARES] = (past * memory) ** 2 * cells[MEAN_SQUARES] + add_up(added) / add_up(count)

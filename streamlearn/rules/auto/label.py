@@ -10,7 +10,8 @@ import math
 
 from streamlearn.rules.auto import blend
 from streamlearn.rules.jit import compiled
-from streamlearn.rules.kinds.label import TIE, largest, pool
+from streamlearn.rules.kinds.label import TIE, largest, vote
+from streamlearn.rules.lanes import wide
 from streamlearn.rules.rule import Floats, Rule, View
 
 STANDARD_ERRORS = 2.0  # the lead that a challenger needs
@@ -39,7 +40,7 @@ def leader(cells: Floats) -> int:
 @compiled
 def weigh(view: View) -> float:
     rows, awake = view.rows, view.awake
-    blend.weigh(view.cells, rows[SUMS], rows[SQUARES], awake, view.spare[BLEND])
+    blend.weigh(view.cells, wide(rows[SUMS]), wide(rows[SQUARES]), wide(awake), wide(view.spare[BLEND]))
     for i in range(len(awake)):
         odds = (rows[RIGHT, i] + 2.0) / (rows[WRONG, i] + 1.0)  # a newcomer is thought right 2 times in 3
         view.spare[LOG_ODDS, i] = max(math.log(odds), LEAST_LOG_ODDS) if awake[i] else 0.0
@@ -56,10 +57,10 @@ def weigh(view: View) -> float:
 @compiled
 def forecast(view: View) -> None:
     for c in range(CHALLENGERS):
-        pool(view, view.spare[c], view.label_notes[c])
+        vote(view, view.spare[c], view.label_notes[c])
     for k in range(len(view.forecast)):
         view.spare_labels[BLEND, k] = view.label_notes[BLEND, k]
-    pool(view, view.weights, view.forecast)
+    vote(view, view.weights, view.forecast)
 
 
 @compiled
@@ -85,7 +86,8 @@ def teach_blend(view: View, outcome: int) -> None:
         said = int(view.advice[0, i])
         regrets[i] = 2.0 * view.awake[i] * ((agreement - on_outcome) - (shares[said] - (said == outcome)))
     brier = agreement - 2.0 * on_outcome + 1.0
-    blend.learn(view.cells, view.rows[SUMS], view.rows[SQUARES], view.awake, regrets, brier, blend.RECENT)
+    sums, squares = wide(view.rows[SUMS]), wide(view.rows[SQUARES])
+    blend.learn(view.cells, sums, squares, wide(view.awake), wide(regrets), brier, blend.RECENT)
 
 
 @compiled

@@ -16,6 +16,7 @@ from streamlearn.rules.auto.panel import (
 )
 from streamlearn.rules.jit import compiled
 from streamlearn.rules.kinds.number import weighted_mean
+from streamlearn.rules.lanes import add_up, wide
 from streamlearn.rules.layout import LOSS_CODE, QUANTILE, Loss
 from streamlearn.rules.losses import Shape, number_loss, number_shape, number_slope
 from streamlearn.rules.rule import Rule, View
@@ -53,9 +54,10 @@ def start_members(view: View) -> None:
     centre = facts[screen.CENTRE]
     view.notes[START + MEAN], view.notes[START + MEDIAN] = centre + mean_deviation, centre
     for b in range(BLENDS):
-        shift = 0.0
-        for i in range(len(deviations)):
-            shift += view.spare[b, i] * deviations[i]
+        weights, shifts = wide(view.spare[b]), 0.0
+        for i in range(len(weights)):
+            shifts += weights[i] * wide(deviations)[i]
+        shift = add_up(shifts)
         view.spare_labels[BLEND_FORECASTS + b, 0] = shift
         view.notes[START + b] = centre + shift
 
@@ -88,12 +90,13 @@ def forecast(view: View) -> None:
 @compiled
 def teach_blends(view: View, shape: Shape, outcome: float) -> None:
     regrets, facts = view.spare[INSTANT_REGRETS], view.spare_labels[FACTS:, 0]
+    awake, deviations = wide(view.awake), wide(view.spare[DEVIATIONS])
     for b in range(BLENDS):
         shift = view.spare_labels[BLEND_FORECASTS + b, 0]
         error = facts[screen.CENTRE] + shift - outcome
         loss, slope = number_loss(shape, error), number_slope(shape, error)
-        for i in range(len(regrets)):
-            regrets[i] = view.awake[i] * slope * (shift - view.spare[DEVIATIONS, i])
+        for i in range(len(awake)):
+            wide(regrets)[i] = awake[i] * slope * (shift - deviations[i])
         screen.blame(view.advice[0], view.awake, facts, regrets, loss)
         panel.teach_blend(view, b, loss)
 

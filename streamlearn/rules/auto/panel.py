@@ -6,6 +6,7 @@ kind. Trust is one more blend, whose candidates are the members.
 
 from streamlearn.rules.auto import blend
 from streamlearn.rules.jit import compiled
+from streamlearn.rules.lanes import add_up, wide
 from streamlearn.rules.rule import Floats, View
 
 LASTING, RECENT = range(2)
@@ -34,20 +35,19 @@ def weigh_members(view: View, members: int) -> None:
     cells, rows, trust = view.cells, view.rows, view.spare_labels[:members, 0]
     blend.weigh(cells[TRUST_CELLS:], cells[TRUST_SUMS:], cells[TRUST_SQUARES:], None, trust)
     for b in range(BLENDS):
-        blend.weigh(cells[b * blend.CELLS :], rows[b], rows[BLENDS + b], view.awake, view.spare[b])
+        sums, squares = wide(rows[b]), wide(rows[BLENDS + b])
+        blend.weigh(cells[b * blend.CELLS :], sums, squares, wide(view.awake), wide(view.spare[b]))
 
 
 @compiled
 def mix_weights(view: View, lasting: float, recent: float, equal: float) -> float:
     """Fill the experts' weights from the trust in each blend and in the members that treat all alike."""
-    count = 0.0
-    for i in range(len(view.awake)):
-        count += view.awake[i]
-    each = equal / count
-    for i in range(len(view.awake)):
-        view.weights[i] = (
-            lasting * view.spare[LASTING, i] + recent * view.spare[RECENT, i] + each * view.awake[i]
-        )
+    awake, weights, count = wide(view.awake), wide(view.weights), 0.0
+    for i in range(len(awake)):
+        count += awake[i]
+    each, of_lasting, of_recent = equal / add_up(count), wide(view.spare[LASTING]), wide(view.spare[RECENT])
+    for i in range(len(awake)):
+        weights[i] = lasting * of_lasting[i] + recent * of_recent[i] + each * awake[i]
     return lasting + recent + equal
 
 
@@ -55,8 +55,8 @@ def mix_weights(view: View, lasting: float, recent: float, equal: float) -> floa
 def teach_blend(view: View, b: int, loss: float) -> None:
     """Learn from the experts' regrets in `spare[INSTANT_REGRETS]`."""
     memory = blend.LASTING if b == LASTING else blend.RECENT
-    cells, sums, squares = view.cells[b * blend.CELLS :], view.rows[b], view.rows[BLENDS + b]
-    blend.learn(cells, sums, squares, view.awake, view.spare[INSTANT_REGRETS], loss, memory)
+    cells, sums, squares = view.cells[b * blend.CELLS :], wide(view.rows[b]), wide(view.rows[BLENDS + b])
+    blend.learn(cells, sums, squares, wide(view.awake), wide(view.spare[INSTANT_REGRETS]), loss, memory)
 
 
 @compiled

@@ -9,6 +9,7 @@ import math
 from streamlearn.rules.auto import blend, ceiling
 from streamlearn.rules.auto.median import middle_pair
 from streamlearn.rules.jit import compiled
+from streamlearn.rules.lanes import add_up, highest, lowest, where, wide
 from streamlearn.rules.rule import Floats
 
 LAST_OUTCOME = ceiling.CELLS
@@ -25,21 +26,28 @@ def survey(cells: Floats, advice: Floats, awake: Floats, facts: Floats, deviatio
     for i in range(len(advice)):
         deviations[count] = advice[i]
         count += awake[i] > 0
-        low = min(low, advice[i] if awake[i] else math.inf)
-        high = max(high, advice[i] if awake[i] else -math.inf)
+    values, speaks, tame = wide(advice), wide(awake), wide(deviations)
+    for i in range(len(values)):
+        low = min(low, where(speaks[i] > 0, values[i], math.inf))
+        high = max(high, where(speaks[i] > 0, values[i], -math.inf))
     lower, upper = middle_pair(deviations[:count])
     centre = (lower + upper) / 2
     reach = ceiling.WILD * cells[ceiling.PEAK] if cells[ceiling.PEAK] else math.inf
     if upper - centre > reach:  # an even split, as of two experts, of which one half is wild
         centre = lower if cells[LAST_OUTCOME] <= centre else upper
-    facts[LOW], facts[HIGH], facts[LOWER_MIDDLE], facts[UPPER_MIDDLE] = low, high, lower, upper
+    facts[LOW], facts[HIGH], facts[LOWER_MIDDLE], facts[UPPER_MIDDLE] = (
+        lowest(low),
+        highest(high),
+        lower,
+        upper,
+    )
     facts[CENTRE], facts[REACH] = centre, reach
     total = 0.0
-    for i in range(len(advice)):
-        deviation = advice[i] - centre
-        deviations[i] = awake[i] * deviation if abs(deviation) <= reach else 0.0
-        total += deviations[i]
-    return total / count
+    for i in range(len(values)):
+        deviation = values[i] - centre
+        tame[i] = where(abs(deviation) <= reach, speaks[i] * deviation, 0.0)
+        total += tame[i]
+    return add_up(total) / count
 
 
 @compiled

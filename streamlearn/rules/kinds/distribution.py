@@ -3,6 +3,7 @@
 from streamlearn.rules.jit import compiled
 from streamlearn.rules.kinds.label import decide, scorable
 from streamlearn.rules.kinds.number import weighted_mean
+from streamlearn.rules.lanes import wide
 from streamlearn.rules.layout import LOSS_CODE, Loss
 from streamlearn.rules.losses import distribution_loss, distribution_slope, log_loss
 from streamlearn.rules.rule import Floats, View
@@ -13,7 +14,7 @@ __all__ = ["decide", "forecast", "judge", "pool", "scorable"]
 @compiled
 def pool(view: View, weights: Floats, out: Floats) -> None:
     for k in range(len(out)):
-        out[k] = weighted_mean(view.advice[k], weights)
+        out[k] = weighted_mean(wide(view.advice[k]), wide(weights))
 
 
 @compiled
