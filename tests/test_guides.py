@@ -49,7 +49,12 @@ def follow(need, broker, start_daemon, tmp_path, monkeypatch):
 def test_solar(follow, client):
     daemon, printed = follow("solar.md")
     assert '"prediction":' in printed
-    wait_until(lambda: client.publish("inverter/state", {"ac": {"watts": 2050}}) and daemon.metric("rounds_total", stream="solar"))
+    wait_until(
+        lambda: (
+            client.publish("inverter/state", {"ac": {"watts": 2050}})
+            and daemon.metric("rounds_total", stream="solar")
+        )
+    )
     assert daemon.summaries()["solar"]["experts"].keys() == {"solcast", "models/roof", "models/sky"}
 
 
@@ -69,7 +74,10 @@ def test_send_and_receive(follow):
 def test_the_python_page(capsys):
     ((_, code),) = blocks("python.md")
     exec(code)
-    assert capsys.readouterr().out.splitlines()[1:] == ["0.5", f"[20.15 20.7 ] {(20.15 - 19.9) ** 2 + (20.7 - 20.5) ** 2}"]
+    assert capsys.readouterr().out.splitlines()[1:] == [
+        "0.5",
+        f"[20.15 20.7 ] {(20.15 - 19.9) ** 2 + (20.7 - 20.5) ** 2}",
+    ]
 
 
 def test_every_link_between_pages_leads_somewhere():

@@ -109,7 +109,9 @@ def _play(table: Block, learner: Learner, schedule: Schedule, labels: Sequence[A
     if learner.book is None or summary.kind == "number":
         return ReplayResult(predictions, summary)
     return ReplayResult(
-        _spell(predictions, learner.book.model.panel.vocabulary.spellings, not reasons["no_advice"]), summary, probabilities
+        _spell(predictions, learner.book.model.panel.vocabulary.spellings, not reasons["no_advice"]),
+        summary,
+        probabilities,
     )
 
 

@@ -40,6 +40,7 @@ async def daemon(settings: Settings, state_dir: Path) -> AsyncIterator[tuple[Ser
         async with serving(service, settings.listen) as url:
             _load_likely_rules(plan)
             gc.freeze()  # or each full collection would walk all of Numba, and stall a prediction
+            gc.set_threshold(20_000)  # a batch allocates thousands of dictionaries, none in a cycle
             yield service, url
 
 

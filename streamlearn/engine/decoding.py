@@ -29,24 +29,36 @@ class Decoder:
         self._decode = msgspec.json.Decoder(Message | list[Message]).decode
 
     def check(self, payload: bytes) -> None:
-        limits = self._limits
-        if len(payload) > self._largest:
-            detail = f"the payload is larger than limits.payload = {limits.payload}"
-            raise Rejected("too_large", f"{detail}; send smaller batches, or raise the limit")
-        if payload.count(b"{") + payload.count(b"[") > limits.nesting and _depth(payload) > limits.nesting:
-            raise Rejected("too_deep", f"the JSON is nested deeper than limits.nesting = {limits.nesting}")
+        self._check_size(payload)
+        self._check_nesting(payload, 0)
 
     def __call__(self, payload: bytes) -> Message | list[Message]:
-        self.check(payload)
-        limits = self._limits
+        self._check_size(payload)
         decoded: Message | list[Message]
         try:
             decoded = self._decode(payload)
-        except (msgspec.DecodeError, UnicodeDecodeError):
+        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+            self._check_nesting(payload, 0)
             decoded = _decode_piecemeal(payload)
-        if isinstance(decoded, list) and len(decoded) > limits.batch:
-            raise Rejected("too_large", f"the batch has more elements than limits.batch = {limits.batch}")
+        if not isinstance(decoded, list):
+            self._check_nesting(payload, 0)
+        elif len(decoded) > self._limits.batch:
+            detail = f"the batch has more elements than limits.batch = {self._limits.batch}"
+            raise Rejected("too_large", detail)
+        else:
+            self._check_nesting(payload, len(decoded) + sum([bool(m.advice) for m in decoded]) - 2)
         return decoded
+
+    def _check_size(self, payload: bytes) -> None:
+        if len(payload) > self._largest:
+            detail = f"the payload is larger than limits.payload = {self._limits.payload}"
+            raise Rejected("too_large", f"{detail}; send smaller batches, or raise the limit")
+
+    def _check_nesting(self, payload: bytes, side_by_side: int) -> None:
+        """Counting brackets usually settles it; `side_by_side` of them are known not to nest."""
+        limit = self._limits.nesting
+        if payload.count(b"{") + payload.count(b"[") - side_by_side > limit and _depth(payload) > limit:
+            raise Rejected("too_deep", f"the JSON is nested deeper than limits.nesting = {limit}")
 
 
 def _depth(payload: bytes) -> int:

@@ -16,7 +16,7 @@ from streamlearn.engine.archive import Archive, StreamArchive
 from streamlearn.engine.counters import Counters
 from streamlearn.engine.decoding import Decoder, Malformed
 from streamlearn.engine.plan import Plan
-from streamlearn.engine.stream import Stream
+from streamlearn.engine.stream import Receipt, Stream
 from streamlearn.errors import Rejected, SettingsError, StoreError
 from streamlearn.learner.panel import check_length
 from streamlearn.messages import Message, Prediction, Rejection, RoundId
@@ -107,23 +107,37 @@ class Engine:
             self._refuse(name, refusal, None)
             return
         if isinstance(decoded, list):
-            answers = (
-                self.accept(name, m, now, f"{receipt}/{i}" if m.retire else None, redelivered)
-                for i, m in enumerate(decoded)
-            )
-            self.answers.append((name, list(filter(None, answers))))
-        elif prediction := self.accept(
-            name, decoded, now, f"{receipt}" if decoded.retire else None, redelivered
-        ):
+            self.answers.append((name, self._accept_batch(name, decoded, now, receipt, redelivered)))
+        elif prediction := self.accept(name, decoded, now, (receipt, 0), redelivered):
             self.answers.append((name, prediction))
 
+    def _accept_batch(
+        self, name: str, batch: list[Message], now: float, receipt: int, redelivered: bool
+    ) -> list[Prediction]:
+        answers = [
+            self.accept(name, message, now, (receipt, i), redelivered) for i, message in enumerate(batch)
+        ]
+        return list(filter(None, answers))
+
     def accept(
-        self, name: str, message: Message, now: float, receipt: str | None = None, redelivered: bool = False
+        self,
+        name: str,
+        message: Message,
+        now: float,
+        receipt: Receipt | None = None,
+        redelivered: bool = False,
     ) -> Prediction | None:
         """Take one message. Its prediction is returned; its rejections join `answers`."""
         self.archive.now = now
         stream, prediction, accepted = self.streams.get(name), None, False
         try:
+            if stream is not None and stream.takes_as_it_is(message):  # the usual case, without the detours
+                learner = stream.learner
+                prediction = learner.submit(message.round, message.advice, message.outcome)  # type: ignore[arg-type]
+                stream.last_input, self.changed[name] = now, None
+                if learner.duplicates or learner.revision != stream.saved_revision:
+                    self._after(stream, accepted=True)
+                return prediction
             if type(message) is Malformed:
                 raise Rejected("bad_message", message.detail)
             if message.delete:

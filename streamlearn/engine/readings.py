@@ -4,6 +4,7 @@ import json
 from collections import defaultdict
 from collections.abc import Iterable
 from functools import lru_cache
+from itertools import takewhile
 from typing import Any
 
 import jmespath
@@ -65,11 +66,10 @@ def feeds_of(stream: str, settings: StreamSettings) -> list[Feed]:
 class Router:
     def __init__(self, feeds: Iterable[Feed]) -> None:
         self.feeds = list(feeds)
-        self._exact: dict[str, list[Feed]] = defaultdict(list)
-        self._wild = [feed for feed in self.feeds if topics.is_filter(feed.topic)]
+        self._by_stem: dict[tuple[str, ...], list[Feed]] = defaultdict(list)  # the levels before any wildcard
         for feed in self.feeds:
-            if not topics.is_filter(feed.topic):
-                self._exact[feed.topic].append(feed)
+            stem = takewhile(lambda level: not topics.is_filter(level), feed.topic.split("/"))
+            self._by_stem[tuple(stem)].append(feed)
         self.route = lru_cache(maxsize=100_000)(self._route)
 
     def filters(self) -> list[str]:
@@ -77,8 +77,9 @@ class Router:
 
     def _route(self, topic: str) -> list[tuple[Feed, str | None]]:
         """Each feed that the topic belongs to, with its expert: `name/<what the wildcards matched>`."""
-        found = [(feed, feed.expert) for feed in self._exact.get(topic, ())]
-        for feed in self._wild:
-            if (matched := topics.captures(feed.topic, topic)) is not None:
-                found.append((feed, feed.expert and "/".join([feed.expert, *matched])))
+        levels, found = tuple(topic.split("/")), []
+        for depth in range(len(levels) + 1):
+            for feed in self._by_stem.get(levels[:depth], ()):
+                if (matched := topics.captures(feed.topic, topic)) is not None:
+                    found.append((feed, feed.expert and "/".join([feed.expert, *matched])))
         return found

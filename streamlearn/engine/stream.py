@@ -21,6 +21,7 @@ from streamlearn.messages import Message, Prediction, Rejection
 from streamlearn.pac.models import Model
 from streamlearn.settings import Learning, Limits, StreamSettings
 
+Receipt = tuple[int, int]  # the broker's number for a payload, and the message's place in it
 _RECEIPTS_SLOT, _RECEIPTS_KEPT = "receipts", 100
 
 
@@ -47,7 +48,7 @@ class Stream:
         self.clock: clock.Clock | None = None
         self.assembles = self._gathers = False
         self._models: dict[str, Model] = {}
-        self._receipts: list[str] = []
+        self._receipts: list[Receipt] = []
 
     def _learning(self, settings: StreamSettings, seed: int) -> Learning:
         """Unless a seed is set, the stream keeps the one it started with."""
@@ -77,6 +78,16 @@ class Stream:
     def _clock(self) -> clock.Clock:
         self.clock = self.clock or clock.Clock(self.learner, self.archive)
         return self.clock
+
+    def takes_as_it_is(self, message: Message) -> bool:
+        """Whether a message is just a round for the learner."""
+        advice = message.advice
+        return (
+            (type(advice) is dict or (advice is None and message.outcome is not None))
+            and message.round is not None
+            and not (self.assembles or message.kind or message.retire or message.delete)
+            and message.features is None
+        )
 
     def accept(self, message: Message, now: float) -> Prediction | None:
         """Take a message's round."""
@@ -110,7 +121,7 @@ class Stream:
         elif message.retire is None:
             raise Rejected("no_advice", 'the message has neither "advice" nor an "outcome"')
 
-    def retire(self, names: list[str], receipt: str | None, redelivered: bool) -> None:
+    def retire(self, names: list[str], receipt: Receipt | None, redelivered: bool) -> None:
         """A retirement has no round to tell a repeat by, so the broker's receipt for it is kept."""
         if redelivered and receipt in self._receipts:
             return
@@ -180,7 +191,7 @@ class Stream:
         elif slot == clock.TICKS_SLOT:
             self._clock().ticks = msgspec.convert(value, clock.Ticks)
         elif slot == _RECEIPTS_SLOT:
-            self._receipts = value
+            self._receipts = msgspec.convert(value, list[Receipt])
         else:
             self._gatherer().open[slot.removeprefix(gathering.SLOT)] = msgspec.convert(
                 value, gathering.Gathering

@@ -35,7 +35,12 @@ class Book:
         self._awake: Mapping[str, Any] = {}
 
     def advise(
-        self, key: str, round: RoundId, advice: Mapping[str, Any], outcome: Any, staged: Mapping[str, Any] | None
+        self,
+        key: str,
+        round: RoundId,
+        advice: Mapping[str, Any],
+        outcome: Any,
+        staged: Mapping[str, Any] | None,
     ) -> Prediction:
         """Predict, and learn if the outcome is here. `staged` is what `Model.stage_usual` returned."""
         model = self.model
@@ -47,7 +52,8 @@ class Book:
         unscored = model.head[UNSCORED]
         prediction = model.predict(round, code)
         if code is not None:
-            self._scored(round, unscored)
+            if model.head[UNSCORED] != unscored or (self.history and model.head[ROUNDS] >= self.history.due):
+                self._scored(round, unscored)
         else:
             self.open[key] = model.hold(len(awake))
             if len(self.open) > self.limits.open_rounds:
@@ -72,7 +78,8 @@ class Book:
         if held is not None:
             unscored = model.head[UNSCORED]
             model.learn(held, code)
-            self._scored(round, unscored)
+            if model.head[UNSCORED] != unscored or (self.history and model.head[ROUNDS] >= self.history.due):
+                self._scored(round, unscored)
         else:
             self.waiting[key] = outcome
             if len(self.waiting) > self.limits.waiting_outcomes:

@@ -53,24 +53,20 @@ class MemoryJournal:
         self.complete = True
         self._room = capacity
         self._order: deque[Entry] = deque()
-        self._rounds: dict[str | None, Entry] = {}
-        self.recall = self._rounds.get
+        self._rounds: dict[str | None, tuple[Entry, ...]] = {}
 
     def record(self, key: str | None, entry: Entry) -> None:
         self._order.append(entry)
-        known = self._rounds.get(key)
-        if known is None:
-            self._rounds[key] = entry
-        elif entry.advice is None and entry.outcome is not None:  # the usual second half, merged quickly
-            self._rounds[key] = Entry(known.round, known.advice, entry.outcome, known.prediction)
-        else:
-            self._rounds[key] = merge((known, entry))
-        self._room -= 1 + len(entry.advice or ())
+        self._rounds[key] = self._rounds.get(key, ()) + (entry,)  # noqa: RUF005 (unpacking is slower)
+        self._room -= len(entry.advice) + 1 if entry.advice else 1
         while self._room < 0:
             oldest = self._order.popleft()
-            self._room += 1 + len(oldest.advice or ())
-            self._rounds.pop(str(oldest.round), None)
+            self._room += len(oldest.advice) + 1 if oldest.advice else 1
+            self._rounds.pop(None if oldest.round is None else str(oldest.round), None)
             self.complete = False
+
+    def recall(self, key: str) -> Entry | None:
+        return merge(self._rounds[key]) if key in self._rounds else None
 
     def entries(self) -> Iterator[Entry]:
         return iter(self._order)

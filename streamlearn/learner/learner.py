@@ -79,7 +79,13 @@ class Learner:
         """Give a round's outcome: early, late or out of order."""
         if type(outcome) not in _SCALARS and type(outcome := plain(outcome)) not in _SCALARS:
             raise Rejected("unusable_outcome", f"the outcome {brief(outcome)} is no label or number")
-        if outcome is not None:
+        book, key = self.book, str(round)
+        if outcome is None:
+            return
+        if book is not None and type(round) in (int, str) and key in book.open and not book.model.provisional:
+            book.settle(key, round, outcome)  # all that `submit` would do for the usual outcome
+            self.journal.record(key, Entry(round, None, outcome))
+        else:
             self.submit(round, None, outcome)
 
     def retire(self, *experts: str) -> None:

@@ -11,8 +11,8 @@ import numpy as np
 
 from streamlearn.learner.arrays import Arrays, Window
 from streamlearn.learner.panel import Panel
-from streamlearn.learner.vocabulary import ASLEEP
 from streamlearn.learner.recipe import rule_for
+from streamlearn.learner.vocabulary import ASLEEP
 from streamlearn.messages import LARGEST, ExpertSummary, Kind, Prediction, RoundId, Summary
 from streamlearn.rules import layout as at
 from streamlearn.rules.kernel import kernel_for
@@ -53,7 +53,7 @@ class Model:
         self._asleep = dict.fromkeys(names, nan if self._is_number else ASLEEP)
         if names:
             self._advice = window.advice.data.cast("B")
-            self._weights = self.arrays.work[at.WEIGHTS_BY_NAME].data.cast("B")
+            self._weights: memoryview = self.arrays.work[at.WEIGHTS_BY_NAME].data.cast("B")
             self._pick: Callable[[Mapping[str, Any]], Any] = itemgetter(*names)
             self._pack = struct.Struct(f"{len(names)}d").pack
             self._seated_advice = self._advice[: 8 * len(names)]
@@ -132,8 +132,10 @@ class Model:
         """The message for a label or distribution stream's ticket."""
         vocabulary, drawn = self.panel.vocabulary, ticket[at.DRAWN]
         texts, shares = vocabulary.texts, ticket[self._shares]
-        if len(shares) == 2 and shares[0] and shares[1]:  # the usual case, at a third of the cost
+        if len(shares) == 2 and shares[0] and shares[1]:  # the usual cases, at a third of the cost
             probabilities = {texts[0]: shares[0], texts[1]: shares[1]}
+        elif self.kind == "label" and shares.count(0.0) == len(shares) - 1:
+            probabilities = {texts[int(ticket[at.PREDICTION])]: 1.0}
         else:
             given = zip(texts, shares, strict=True)
             probabilities = {text: share for text, share in given if share or self.kind != "label"}
@@ -142,7 +144,7 @@ class Model:
 
     def weights_used(self, awake: int) -> bytes:
         """The weights behind the last prediction, for its awake experts in name order."""
-        return bytes(self._weights[: 8 * awake])
+        return self._weights[: 8 * awake].tobytes()
 
     def hold(self, awake: int) -> OpenRound:
         """The round just predicted."""

@@ -23,8 +23,8 @@ CREATE TABLE snapshots (
     stream INTEGER PRIMARY KEY, seq INTEGER NOT NULL, highest_round TEXT NOT NULL,
     crc INTEGER NOT NULL, state BLOB NOT NULL);
 CREATE TABLE journal (
-    seq INTEGER PRIMARY KEY, stream INTEGER NOT NULL, time REAL NOT NULL, round TEXT NOT NULL,
-    crc INTEGER NOT NULL, entry BLOB NOT NULL);
+    seq INTEGER PRIMARY KEY, stream INTEGER NOT NULL, time REAL NOT NULL, rounds TEXT NOT NULL,
+    crc INTEGER NOT NULL, entries BLOB NOT NULL);
 CREATE TABLE answered (
     stream INTEGER NOT NULL, round TEXT NOT NULL, seq INTEGER NOT NULL,
     PRIMARY KEY (stream, round, seq)) WITHOUT ROWID;
@@ -48,16 +48,19 @@ def verified(crc: int, blob: bytes) -> bytes:
     return blob
 
 
+def explained(error: sqlite3.Error) -> StoreError:
+    passing = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_BUSY, sqlite3.SQLITE_CANTOPEN)
+    if getattr(error, "sqlite_errorcode", 0) & 0xFF in (*passing, sqlite3.SQLITE_READONLY):
+        return CannotWrite(f"cannot use the store: {error}")
+    return damaged(error)
+
+
 @contextmanager
 def translated() -> Iterator[None]:
-    """SQLite's errors as ours."""
     try:
         yield
     except sqlite3.Error as error:
-        passing = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_BUSY, sqlite3.SQLITE_CANTOPEN)
-        if getattr(error, "sqlite_errorcode", 0) & 0xFF in (*passing, sqlite3.SQLITE_READONLY):
-            raise CannotWrite(f"cannot use the store: {error}") from None
-        raise damaged(error) from None
+        raise explained(error) from None
 
 
 def lock(directory: Path) -> sqlite3.Connection:

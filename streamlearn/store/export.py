@@ -13,7 +13,7 @@ from streamlearn.errors import StoreError
 from streamlearn.messages import Recorded
 from streamlearn.settings import Settings, StreamSettings, overlay
 from streamlearn.store.database import translated
-from streamlearn.store.journal import entry_of
+from streamlearn.store.pages import entries_of
 from streamlearn.store.store import Store
 
 
@@ -37,16 +37,21 @@ def recording(store: Store, name: str | None) -> Iterator[bytes]:
     yield msgspec.json.encode({"settings": settings}) + b"\n"
     wanted = (journal for journal in store.journals.values() if journal.name == name)
     with translated():
-        for row in (
-            store.db.execute("SELECT * FROM journal ORDER BY seq") if name is None else next(wanted).rows()
-        ):
-            entry = entry_of(row)
-            if entry.advice is not None or entry.prediction is None:
-                line = Recorded(
-                    entry.round, entry.advice, entry.outcome, retire=entry.retire, cancel=entry.cancel
+        everything = store.db.execute("SELECT * FROM journal ORDER BY seq")
+        for row in everything if name is None else next(wanted).rows():
+            where: dict[str, Any] = {"stream": store.journals[row[1]].name, "time": row[2]}
+            yield msgspec.json.Encoder().encode_lines(
+                Recorded(
+                    entry.round,
+                    entry.advice,
+                    entry.outcome,
+                    retire=entry.retire,
+                    cancel=entry.cancel,
+                    **where,
                 )
-                line.stream, line.time = store.journals[row[1]].name, row[2]
-                yield msgspec.json.encode(line) + b"\n"
+                for entry in entries_of(row)
+                if entry.advice is not None or entry.prediction is None
+            )
 
 
 def explain_round(stream: Stream, key: str) -> dict[str, Any] | None:

@@ -5,14 +5,11 @@ import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-import msgspec
-
 from streamlearn.learner.journal import Entry, merge
-from streamlearn.store.database import translated, verified
+from streamlearn.store.database import damaged, explained, translated
+from streamlearn.store.pages import Row, entries_of, indexable, make_row, rounds_of
 
-Row = tuple[int, int, float, str, int, bytes]  # seq, stream, time, round, crc, entry
-_encode = msgspec.json.Encoder().encode
-decode_entry = msgspec.json.Decoder(Entry).decode
+_PAGE_VALUES = 400  # of advice, so that looking up one round decodes little
 
 
 @dataclass
@@ -39,6 +36,21 @@ class Ledger:
         self.journals: dict[int, StreamJournal] = {}
         self.unindexed: list[StreamJournal] = []  # those with a tail
         self.unsaved: dict[StreamJournal, int] = {}  # each one's first entry since its snapshot, oldest first
+        self.writing: dict[StreamJournal, None] = {}  # those with an open page
+        self._last_read: tuple[int, list[Entry]] = 0, []
+
+    def seal(self) -> None:
+        for journal in list(self.writing):
+            journal.seal()
+
+    def page(self, seq: int, row: Row | None) -> list[Entry]:
+        """A page's entries. A file sent again asks for the same page many times running."""
+        if self._last_read[0] != seq:
+            row = row or self.db.execute("SELECT * FROM journal WHERE seq = ?", (seq,)).fetchone()
+            if row is None:
+                raise damaged("an indexed round is missing from the journal")
+            self._last_read = seq, entries_of(row)
+        return self._last_read[1]
 
 
 class StreamJournal:
@@ -57,27 +69,49 @@ class StreamJournal:
         self.highest = ""  # the longest round id, and of those the last
         self.tail: list[Row] = []
         self._ledger = ledger
-        self._tail_by_round: dict[str, list[bytes]] = {}
+        self._tail_by_round: dict[str, list[Row]] = {}
         self._tail_looked_at = 0
+        self._rounds: list[str] = []  # of the open page
+        self._entries: list[Entry] = []
+        self._first = self._room = 0
+        self._time = 0.0
 
     def record(self, key: str | None, entry: Entry) -> None:
-        ledger, blob = self._ledger, _encode(entry)
+        ledger, key, highest = self._ledger, key or "", self.highest
         ledger.seq += 1
-        row = ledger.seq, self.id, ledger.now, key or "", zlib.crc32(blob), blob
-        ledger.changes.rows.append(row)
-        self.track(row, indexed=False)
-
-    def track(self, row: Row, indexed: bool) -> None:
-        """Note an entry that is in the table, or will be."""
-        ledger, key, highest = self._ledger, row[3], self.highest
+        if self._room <= 0 or self._time != ledger.now:
+            self.seal()
+            self._first, self._time, self._room = ledger.seq, ledger.now, _PAGE_VALUES
+            ledger.writing[self] = None
+            ledger.unsaved.setdefault(self, ledger.seq)
+        self._rounds.append(indexable(key) if "\0" in key else key)
+        self._entries.append(entry)
+        self._room -= len(entry.advice) + 2 if entry.advice else 2
         if len(key) > len(highest) or (key > highest and len(key) == len(highest)):
             self.highest = key
+
+    def seal(self) -> None:
+        """Close the open page."""
+        if self._entries:
+            row = make_row(self._first, self.id, self._time, self._rounds, self._entries)
+            self._ledger.changes.rows.append(row)
+            self._add_to_tail(row)
+            self._rounds, self._entries, self._room = [], [], 0
+            del self._ledger.writing[self]
+
+    def recover(self, row: Row, indexed: bool) -> None:
+        """Take note of a page that is in the table."""
         if not indexed:
-            if not self.tail:
-                ledger.unindexed.append(self)
-            self.tail.append(row)
-        if self not in ledger.unsaved and row[0] > (self.saved_at or 0):
-            ledger.unsaved[self] = row[0]
+            self._add_to_tail(row)
+        if row[0] > (self.saved_at or 0):
+            self._ledger.unsaved.setdefault(self, row[0])
+            keys = (str(entry.round) for entry in entries_of(row) if entry.round is not None)
+            self.highest = max([self.highest, *keys], key=lambda key: (len(key), key))
+
+    def _add_to_tail(self, row: Row) -> None:
+        if not self.tail:
+            self._ledger.unindexed.append(self)
+        self.tail.append(row)
 
     def forget_tail(self) -> None:
         self.tail, self._tail_by_round, self._tail_looked_at = [], {}, 0
@@ -86,19 +120,22 @@ class StreamJournal:
         if len(key) > len(self.highest) or (key > self.highest and len(key) == len(self.highest)):
             return None
         for row in self.tail[self._tail_looked_at :]:
-            self._tail_by_round.setdefault(row[3], []).append(row[5])
-        self._tail_looked_at = len(self.tail)
-        with translated():
-            found = self._ledger.db.execute(
-                "SELECT crc, entry FROM answered JOIN journal USING (seq) "
-                "WHERE answered.stream = ? AND answered.round = ? ORDER BY answered.seq",
-                (self.id, key),
-            ).fetchall()
-        blobs = [verified(*stored) for stored in found] + self._tail_by_round.get(key, [])
-        entries = [entry for entry in map(decode_entry, blobs) if entry.round is not None]
-        return merge(entries) if len(entries) > 1 else entries[0] if entries else None
+            for round in set(rounds_of(row)):
+                self._tail_by_round.setdefault(round, []).append(row)
+        self._tail_looked_at, ledger, round = len(self.tail), self._ledger, indexable(key)
+        try:
+            query = "SELECT seq, NULL FROM answered WHERE stream = ? AND round = ? ORDER BY seq"
+            pages = ledger.db.execute(query, (self.id, round)).fetchall()
+            pages += ((row[0], row) for row in self._tail_by_round.get(round, ()))
+            near = [entry for page in pages for entry in ledger.page(*page)]
+        except sqlite3.Error as error:
+            raise explained(error) from None
+        near += self._entries if round in self._rounds else ()
+        found = [entry for entry in near if entry.round is not None and str(entry.round) == key]
+        return merge(found) if len(found) > 1 else found[0] if found else None
 
     def rows(self, after: int = 0) -> Iterator[Row]:
+        self.seal()
         if self.saved_at is not None:
             with translated():
                 yield from self._ledger.db.execute(
@@ -109,10 +146,11 @@ class StreamJournal:
         yield from [row for row in self.tail if row[0] > after]
 
     def entries(self) -> Iterator[Entry]:
-        return (entry_of(row) for row in self.rows())
+        return (entry for row in self.rows() for entry in entries_of(row))
 
     def save(self, snapshot: bytes) -> None:
         ledger = self._ledger
+        self.seal()
         if self.saved_at is None:
             ledger.journals[self.id] = self
             ledger.changes.streams.append((self.id, self.name, self.complete))
@@ -127,7 +165,3 @@ class StreamJournal:
         self._ledger.changes.deleted.append(self.id)
         self._ledger.journals.pop(self.id)
         self._ledger.unsaved.pop(self, None)
-
-
-def entry_of(row: Row) -> Entry:
-    return decode_entry(verified(row[4], row[5]))

@@ -27,7 +27,8 @@ from streamlearn.learner.book import ignore
 from streamlearn.settings import Limits, Settings, size_in_bytes
 from streamlearn.store import database, upkeep
 from streamlearn.store.database import damaged, translated, verified
-from streamlearn.store.journal import Changes, Ledger, Row, StreamJournal, entry_of
+from streamlearn.store.journal import Changes, Ledger, StreamJournal
+from streamlearn.store.pages import Row, entries_of, rounds_of
 from streamlearn.store.upkeep import Progress
 
 _INDEX_EVERY = 1_000  # entries, at least; more with many streams, whose index pages lie far apart
@@ -112,8 +113,8 @@ class Store(Ledger):
         after = min(progress.indexed, progress.saved)
         for row in db.execute("SELECT * FROM journal WHERE seq > ? ORDER BY seq", (after,)):
             journal = self.journals[row[1]]
-            journal.track(row, indexed=row[0] <= progress.indexed)
-            self.seq = max(self.seq, row[0])
+            journal.recover(row, indexed=row[0] <= progress.indexed)
+            self.seq = max(self.seq, row[0] + len(rounds_of(row)) - 1)
             self._tail_bytes += len(row[5]) * (row[0] > progress.indexed)
             if row[0] > (journal.saved_at or 0):
                 _replay(self.engine.streams[journal.name], row)
@@ -139,6 +140,7 @@ class Store(Ledger):
         self.changes.set_aside.append((self.now, stream, message, cause))
         logging.getLogger("streamlearn").debug("stream %r tripped a bug: %s", stream, cause)
         journal = next((journal for journal in self.journals.values() if journal.name == stream), None)
+        self.seal()
         for unborn in [journal for journal in self.unsaved if journal.saved_at is None]:
             del self.unsaved[unborn]
             self.changes.rows = [row for row in self.changes.rows if row[1] != unborn.id]
@@ -174,6 +176,7 @@ class Store(Ledger):
 
     def commit(self, index: bool = False) -> None:
         """Make all changes durable, or raise `CannotWrite` and keep them for another try."""
+        self.seal()
         changes, tail_bytes = self.changes, self._tail_bytes
         tail_bytes += sum(map(len, map(itemgetter(5), changes.rows)))
         self._renew_snapshots()
@@ -275,9 +278,10 @@ _NOTHING = Changes()
 
 
 def _replay(stream: Stream, row: Row) -> None:
-    entry, book = entry_of(row), stream.learner.book
+    book = stream.learner.book
     stream.last_input = row[2]
     if book is not None:
         notify, book.notify = book.notify, ignore
-        book.replay(entry)
+        for entry in entries_of(row):
+            book.replay(entry)
         book.notify = notify

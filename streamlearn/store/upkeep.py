@@ -4,7 +4,9 @@ import sqlite3
 
 from msgspec import Struct
 
-_ROW_BYTES = "length(entry) + 2 * length(round) + 56"  # with its share of the index and of the pages
+# With its share of the index and of SQLite's pages.
+_ROW_BYTES = "length(entries) + 2 * length(rounds) + 14 * json_array_length(rounds) + 40"
+_ROUNDS = "SELECT stream, value, seq FROM journal, json_each(rounds)"
 
 
 class Progress(Struct):
@@ -19,9 +21,7 @@ class Progress(Struct):
 
 def index(db: sqlite3.Connection, progress: Progress) -> None:
     after = (progress.indexed,)
-    db.execute(
-        "INSERT INTO answered SELECT stream, round, seq FROM journal WHERE seq > ? ORDER BY 1, 2", after
-    )
+    db.execute(f"INSERT OR IGNORE INTO answered {_ROUNDS} WHERE seq > ?", after)
     progress.size += _size(db, "seq > ?", after)
     progress.indexed = progress.seq
 
@@ -52,9 +52,7 @@ def trim(db: sqlite3.Connection, progress: Progress, last: int) -> list[int]:
     streams = db.execute(f"SELECT DISTINCT stream {oldest}", (last,)).fetchall()
     progress.size -= _size(db, "seq <= ?", (last,))
     db.executemany("UPDATE streams SET complete = 0 WHERE id = ? AND complete", streams)
-    db.execute(
-        f"DELETE FROM answered WHERE (stream, round, seq) IN (SELECT stream, round, seq {oldest})", (last,)
-    )
+    db.execute(f"DELETE FROM answered WHERE (stream, round, seq) IN ({_ROUNDS} WHERE seq <= ?)", (last,))
     db.execute(f"DELETE {oldest}", (last,))
     return [stream for (stream,) in streams]
 

@@ -41,6 +41,8 @@ def test_a_crash_loses_only_what_was_not_committed(tmp_path):
 
 def test_ids_in_no_order_are_remembered_too(tmp_path):
     rig, messages = Rig(tmp_path), rounds(2_700)
+    for message, odd in zip(messages, ["a\0b", "a\0c", "a\1b", "", '"\\', "é😀", "1e3", "007"], strict=False):
+        message["round"] = odd
     random.Random(1).shuffle(messages)
     first = feed(rig, messages)
     rig.crash()
@@ -121,7 +123,8 @@ def test_a_deleted_stream_leaves_nothing(tmp_path):
     rig.send([messages[0] | {"round": "x"}, {"delete": True}, messages[5]])
     rig.crash()
     assert (rig.summary().rounds, rig.summary("other").rounds) == (1, 2)
-    assert rig.store.db.execute("SELECT count(*) FROM journal").fetchone() == (3,)
+    assert rig.store.db.execute("SELECT sum(json_array_length(rounds)) FROM journal").fetchone() == (3,)
+    assert rig.store.db.execute("SELECT count(*) FROM answered").fetchone() == (3,)
 
 
 def test_a_commit_that_fails_can_be_tried_again(tmp_path):
@@ -159,7 +162,7 @@ def run_sql(statement):
         (run_sql("PRAGMA user_version = 2"), "newer"),
         (run_sql("UPDATE snapshots SET state = zeroblob(50)"), "damaged"),
         (run_sql("DELETE FROM snapshots"), "damaged"),
-        (run_sql("UPDATE journal SET entry = CAST(replace(entry, 'u\"', 'd\"') AS BLOB)"), "damaged"),
+        (run_sql("UPDATE journal SET entries = CAST(replace(entries, 'u\"', 'd\"') AS BLOB)"), "damaged"),
         (lambda path: path.write_bytes(b""), "damaged"),
         (lambda path: path.write_bytes(b"hello" * 1000), "damaged"),
         (lambda path: path.write_bytes(path.read_bytes()[:-8192]), "damaged"),
