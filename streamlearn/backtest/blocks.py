@@ -62,8 +62,8 @@ class BlockStream:
 
 def ambiguous_input(stream: str) -> InputError:
     return InputError(
-        f"stream {stream!r} holds only small integers, which may be class ids or quantities (ambiguous_kind); "
-        'say which with --kind label or --kind number (in Python, kind="label")'
+        f"stream {stream!r} holds only small integers, which may be class ids or quantities "
+        '(ambiguous_kind); say which with --kind label or --kind number (in Python, kind="label")'
     )
 
 

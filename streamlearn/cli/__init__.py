@@ -1,5 +1,6 @@
 """The command line. Each command imports what it needs when it runs, so `--help` is instant."""
 
+import gc
 import logging
 import sys
 from typing import Annotated
@@ -40,6 +41,7 @@ app.add_typer(fit.app, name="fit", rich_help_panel="Batch learners")
 
 
 def main() -> None:
+    gc.set_threshold(50_000)  # imports and batches allocate much, and almost none of it in cycles
     logging.basicConfig(format="streamlearn: %(message)s")
     logging.getLogger("streamlearn").setLevel(logging.INFO)
     try:
@@ -47,3 +49,5 @@ def main() -> None:
     except (StreamlearnError, OSError) as error:
         print(f"streamlearn: {error}", file=sys.stderr)
         sys.exit(2 if isinstance(error, SettingsError) else 1)
+    finally:
+        gc.freeze()  # or Python walks every object once more on its way out

@@ -3,6 +3,8 @@
 import asyncio
 import gc
 import signal
+import subprocess
+import sys
 import time
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
@@ -20,7 +22,9 @@ from streamlearn.daemon.web import serving
 from streamlearn.engine.plan import Plan, make_plan
 from streamlearn.errors import SettingsError
 from streamlearn.learner.recipe import possible_kinds, rule_for
-from streamlearn.rules.kernel import kernel_for
+from streamlearn.messages import Kind
+from streamlearn.rules import kernel
+from streamlearn.rules.rule import Rule
 from streamlearn.settings import Settings
 from streamlearn.store.store import Store
 
@@ -32,6 +36,7 @@ _RELOADED = ("defaults", "streams", "limits", "journal_size", "metrics_streams",
 @asynccontextmanager
 async def daemon(settings: Settings, state_dir: Path) -> AsyncIterator[tuple[Service, str]]:
     """A service ready to run, and the URL of its HTTP server."""
+    kernel.compile_elsewhere = _compile_in_a_child
     plan, broker = make_plan(settings), Broker.from_settings(settings)
     with Store.open(state_dir, HISTORY_POINTS) as store, guarding(state_dir) as guard:
         store.engine.history_streams = settings.metrics_streams
@@ -40,8 +45,13 @@ async def daemon(settings: Settings, state_dir: Path) -> AsyncIterator[tuple[Ser
         async with serving(service, settings.listen) as url:
             _load_likely_rules(plan)
             gc.freeze()  # or each full collection would walk all of Numba, and stall a prediction
-            gc.set_threshold(20_000)  # a batch allocates thousands of dictionaries, none in a cycle
             yield service, url
+
+
+def _compile_in_a_child(rule: Rule, kind: Kind) -> None:
+    """The compiler takes over 100 MB, and never gives them back."""
+    code = f"from streamlearn import Learner; Learner(rule={rule.name!r}).new_book({kind!r}, False)"
+    subprocess.run([sys.executable, "-P", "-c", code], capture_output=True, check=False)
 
 
 def _load_likely_rules(plan: Plan) -> None:
@@ -50,7 +60,7 @@ def _load_likely_rules(plan: Plan) -> None:
         kinds = possible_kinds(section.learning())
         kind = "number" if section.outcome and "number" in kinds else kinds[0]
         if rule := rule_for(section.learning(), kind):
-            kernel_for(rule, kind)
+            kernel.kernel_for(rule, kind)
 
 
 async def run(settings: Settings, state_dir: Path, read_settings: Callable[[], Settings]) -> None:

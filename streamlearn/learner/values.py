@@ -4,8 +4,8 @@ import operator
 import re
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from enum import Enum
-from functools import reduce
+from enum import StrEnum
+from functools import lru_cache, reduce
 from numbers import Integral, Real
 from typing import Any
 
@@ -16,6 +16,7 @@ from streamlearn.messages import LARGEST
 LARGEST_CLASS_ID = 99
 _INTEGER = re.compile(r"[+-]?[0-9]{1,31}")
 _DECIMAL = re.compile(r"[+-]?(?:[0-9]++\.?[0-9]*+|\.[0-9]++)(?:[eE][+-]?[0-9]++)?")
+_SHORT = 64  # characters; texts up to here are remembered once read
 _BOOLEANS = {"true": "1", "false": "0"}
 
 
@@ -25,6 +26,8 @@ def numeric(value: Any) -> int | float | None:
         return value
     if isinstance(value, str):
         text = value.strip()
+        if text[:1].isalpha():
+            return None
         return int(text) if _INTEGER.fullmatch(text) else float(text) if _DECIMAL.fullmatch(text) else None
     if isinstance(value, bool) or not isinstance(value, Real):
         return None
@@ -33,12 +36,18 @@ def numeric(value: Any) -> int | float | None:
 
 def as_number(value: Any) -> float | None:
     """A usable number, or None."""
-    number = numeric(value)
+    number = value if type(value) is float else numeric(value)
     return float(number) if number is not None and -LARGEST <= number <= LARGEST else None
 
 
 def as_label(value: Any, case_sensitive: bool, fractions: bool = True) -> str | None:
     """The text that all spellings of a label share, or None for a value that is no label."""
+    if type(value) is str and len(value) <= _SHORT:
+        return _short_label(value, case_sensitive, fractions)
+    return _label(value, case_sensitive, fractions)
+
+
+def _label(value: Any, case_sensitive: bool, fractions: bool) -> str | None:
     if isinstance(value, bool | np.bool_):
         return "1" if value else "0"
     number = numeric(value)
@@ -52,6 +61,9 @@ def as_label(value: Any, case_sensitive: bool, fractions: bool = True) -> str | 
     return _BOOLEANS.get(text.lower()) or (text if case_sensitive else text.casefold()) or None
 
 
+_short_label = lru_cache(maxsize=4096)(_label)
+
+
 def rounding_slack(labels: int) -> float:
     """How far from 1 a distribution may sum: each share may be rounded to two decimals."""
     return min(max(0.005 * labels, 0.02), 0.05) + 1e-9
@@ -59,7 +71,7 @@ def rounding_slack(labels: int) -> float:
 
 def as_distribution(value: Any, case_sensitive: bool) -> dict[str, float] | None:
     """Probabilities by label that sum to 1, or None where they miss 1 by more than rounding explains."""
-    if not isinstance(value, Mapping):
+    if type(value) is not dict and not isinstance(value, Mapping):
         return None
     given: dict[str, float] = {}
     for spelling, share in value.items():
@@ -86,7 +98,7 @@ def meanings(advice: Mapping[str, Any], case_sensitive: bool) -> dict[str, objec
     return {expert: value for expert, value in said if value is not None}
 
 
-class Looks(Enum):
+class Looks(StrEnum):
     """What a round's advice looks like."""
 
     SIGNS = "only -1, 0 and 1"
@@ -97,7 +109,7 @@ class Looks(Enum):
 
 
 def _look_of(value: Any) -> Looks | None:
-    if isinstance(value, Mapping):
+    if type(value) not in (str, float, int) and isinstance(value, Mapping):
         return Looks.DISTRIBUTIONS if as_distribution(value, True) else None
     if as_label(value, True) is None:
         return None

@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import numba
-from numba.core import event
 from numba.extending import register_jitable
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -31,20 +30,7 @@ def source_fingerprint(*pieces: Callable[..., Any]) -> str:
     return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
 
 
-class _Announcer(event.Listener):  # type: ignore[misc]
-    def __init__(self, what: str) -> None:
-        self.what = what
-
-    def on_start(self, _: object) -> None:
-        if self.what:
-            logging.getLogger("streamlearn").warning("compiling %s; this happens once", self.what)
-        self.what = ""
-
-    def on_end(self, _: object) -> None:
-        pass
-
-
-def build(function: F, signature: Any, what: str) -> F:
+def build(function: F, signature: Any, what: str, elsewhere: Callable[[], None] | None = None) -> F:
     """Compile `function`, or load it from the cache. The result does not check its arguments' types."""
     # One cache index per loop: processes that compile different loops at once would mix up a shared one.
     function.__qualname__ = "_".join("".join(c if c.isalnum() else " " for c in what).split())
@@ -52,11 +38,26 @@ def build(function: F, signature: Any, what: str) -> F:
         dispatcher = numba.njit(cache=True, **_OPTIONS)(function)
     except RuntimeError:  # neither the package's folder nor the user's cache is writable
         dispatcher = numba.njit(**_OPTIONS)(function)
-    with event.install_listener("numba:compile", _Announcer(what)):
+    loaded = _load_directly(dispatcher, signature)
+    if loaded is None:
+        logging.getLogger("streamlearn").warning("compiling %s; this happens once", what)
+        if elsewhere:
+            elsewhere()
+            loaded = _load_directly(dispatcher, signature)
+    if loaded is None:
         dispatcher.compile(signature)
-    _KEEP_ALIVE.append(dispatcher)
-    entry_point: F = next(iter(dispatcher.overloads.values())).entry_point
+        loaded = next(iter(dispatcher.overloads.values()))
+    _KEEP_ALIVE.append(loaded)
+    entry_point: F = loaded.entry_point
     return entry_point
+
+
+def _load_directly(dispatcher: Any, signature: Any) -> Any:
+    """Numba's own loading first imports its whole compiler, which doubles the start-up of a short run."""
+    try:
+        return dispatcher._cache._load_overload(signature, dispatcher.targetctx)
+    except (AttributeError, OSError):
+        return None
 
 
 _KEEP_ALIVE: list[object] = []

@@ -7,7 +7,7 @@ any way of cutting a stream into calls gives the same bits.
 """
 
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -23,6 +23,9 @@ from streamlearn.rules.rule import Floats, Rule, View
 # (head, experts, work, labels, advice, outcomes, tickets, predicted, stop, learnt, delay, block) -> learnt
 Kernel = Callable[[Floats, Floats, Floats, Floats, Floats, Floats, Floats, int, int, int, int, int], int]
 ONLY_WEIGH = -1  # as `stop`: fill the weights as if everyone were awake, and play nothing
+
+# A driver may set this to something that fills the cache from another process.
+compile_elsewhere: Callable[[Rule, Kind], None] | None = None
 
 _KINDS: dict[Kind, Any] = {"label": label, "number": number, "distribution": distribution}
 _VECTOR, _MATRIX, _CUBE = (types.Array(types.float64, n, "C") for n in (1, 2, 3))
@@ -61,7 +64,10 @@ def draw(view: View, by_name: Floats) -> int:
         left -= view.weights[np.uint64(np.int64(by_name[j]))]
         if left < 0:
             return int(by_name[j])
-    return int(np.argmax(view.weights))  # the weights' sum was rounded below the draw
+    last = len(by_name) - 1  # the weights' sum was rounded below the draw
+    while last > 0 and view.weights[last] == 0:
+        last -= 1
+    return last
 
 
 @compiled
@@ -216,4 +222,5 @@ def kernel_for(rule: Rule, kind: Kind) -> Kernel:
                 list_weights_by_name(view, by_name, work[at.WEIGHTS_BY_NAME])
         return learnt
 
-    return build(play, _SIGNATURE, f"the rule {rule.name} for {kind} streams")
+    elsewhere = compile_elsewhere and partial(compile_elsewhere, rule, kind)
+    return build(play, _SIGNATURE, f"the rule {rule.name} for {kind} streams", elsewhere)

@@ -22,7 +22,8 @@ def keys(need, tmp_path_factory):
 
 
 def tls_listener(keys, port):
-    return f"listener {port} 127.0.0.1\ncafile {keys}/ca.pem\ncertfile {keys}/server.pem\nkeyfile {keys}/server.key\n"
+    files = f"cafile {keys}/ca.pem\ncertfile {keys}/server.pem\nkeyfile {keys}/server.key\n"
+    return f"listener {port} 127.0.0.1\n{files}"
 
 
 @pytest.mark.parametrize("scheme", ["mqtts", "ws", "wss"])

@@ -19,7 +19,8 @@ def lines(*messages):
 
 
 def test_help_imports_nothing_heavy():
-    code = "import sys; from streamlearn.cli import app; app(['--help'], standalone_mode=False); print(*sys.modules)"
+    code = "from streamlearn.cli import app; app(['--help'], standalone_mode=False)"
+    code += "; import sys; print(*sys.modules)"
     loaded = subprocess.run(
         [sys.executable, "-c", code], capture_output=True, text=True, check=True
     ).stdout.split()

@@ -85,7 +85,7 @@ def test_a_deadline_that_passes_while_it_is_down_is_met_after_the_restart(
 def test_retained_and_queued_values_never_count_as_fresh(broker, client, start_daemon, tmp_path):
     config = tmp_path / "settings.toml"
     config.write_text(
-        '[streams.s]\nevery = "100ms"\nrule = "mean"\noutcome = { topic = "meter" }\nexperts.m = { topic = "f/+" }\n'
+        '[streams.s]\nevery = "100ms"\nrule = "mean"\noutcome.topic = "meter"\nexperts.m.topic = "f/+"\n'
     )
     client.publish("f/retained", "1000", retain=True).wait_for_publish()
     daemon = start_daemon(broker.url, "--config", config)
