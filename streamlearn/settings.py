@@ -144,7 +144,8 @@ class Settings(Section, frozen=True):
 
     def __post_init__(self) -> None:
         size_in_bytes(self.journal_size)
-        topics.check_name(self.prefix)
+        for name in (self.prefix, self.client_id or self.prefix):
+            topics.check_name(name)
         for pattern in (*self.subtrees, *self.streams):
             topics.check_filter(pattern)
 

@@ -14,8 +14,8 @@ from streamlearn.backtest.schedule import Schedule
 from streamlearn.errors import InputError
 from streamlearn.learner.block import Block
 from streamlearn.learner.bulk import ShowsNumbers
-from streamlearn.learner.learner import Learner, log_notice, plain
-from streamlearn.learner.values import as_label, brief, numeric
+from streamlearn.learner.learner import Learner, log_notice
+from streamlearn.learner.values import as_label, brief, numeric, plain
 from streamlearn.messages import Rejection, Summary
 from streamlearn.recordings.arrays import block_from_arrays
 from streamlearn.rules.layout import PREDICTION

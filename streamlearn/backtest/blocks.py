@@ -9,8 +9,8 @@ from streamlearn.errors import InputError, Rejected
 from streamlearn.learner.block import Block
 from streamlearn.learner.bulk import BulkPlayer, Publish, RowNotice, ShowsNumbers
 from streamlearn.learner.cells import row_as_message
+from streamlearn.learner.inference import infer_kind
 from streamlearn.learner.learner import Learner
-from streamlearn.learner.recipe import infer_kind
 from streamlearn.learner.values import Looks, is_real_number, looks_like
 from streamlearn.messages import Rejection, Summary
 

@@ -1,10 +1,10 @@
-"""Breaks a crash loop: a message that killed the process outright is set aside when it comes again."""
+"""Breaks a crash loop: a message that kills the process twice is set aside when it comes again."""
 
 import faulthandler
-import mmap
+import os
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from streamlearn.errors import StoreError
@@ -12,28 +12,28 @@ from streamlearn.errors import StoreError
 _IDLE = bytes(8)
 
 
-def _digest(payload: bytes) -> bytes:
-    return (len(payload) << 32 | zlib.crc32(payload)).to_bytes(8)
-
-
 class CrashGuard:
-    """A mapped file says which payload is in hand, and only a fatal signal writes to `crash.log`.
+    """A file says which redelivered payload is in hand, and only a fatal signal writes to `crash.log`.
 
     So a kill or a power cut, which can come at any message, blames none.
     """
 
-    def __init__(self, in_hand: mmap.mmap, crashed: bool) -> None:
+    def __init__(self, in_hand: int, crashed: bool) -> None:
         self._in_hand = in_hand
-        self._culprit = in_hand[:8] if crashed and in_hand[:8] != _IDLE else None
-        self.put_down()
+        self._culprit = os.pread(in_hand, len(_IDLE), 0) if crashed else None
+        self._write(_IDLE)
 
-    def take_up(self, payload: bytes) -> bool:
-        """False for the payload that the last run died of."""
-        self._in_hand[:8] = digest = _digest(payload)
-        return digest != self._culprit
+    @contextmanager
+    def holding(self, payload: bytes) -> Iterator[bool]:
+        """Gives False for the payload that the last run died of."""
+        digest = (len(payload) + 1 << 32 | zlib.crc32(payload)).to_bytes(len(_IDLE))
+        self._write(digest)
+        yield digest != self._culprit
+        self._write(_IDLE)
 
-    def put_down(self) -> None:
-        self._in_hand[:8] = _IDLE
+    def _write(self, digest: bytes) -> None:
+        with suppress(OSError):  # a full disk is the store's to report
+            os.pwrite(self._in_hand, digest, 0)
 
 
 @contextmanager
@@ -43,14 +43,13 @@ def guarding(directory: Path) -> Iterator[CrashGuard]:
         crashed = report.exists() and report.stat().st_size > 0
         if crashed:
             report.replace(directory / "last-crash.log")
-        if not marker.exists() or marker.stat().st_size != len(_IDLE):
-            marker.write_bytes(_IDLE)
-        log, file = report.open("w"), marker.open("r+b")
+        marker.touch()
+        log, in_hand = report.open("w"), marker.open("r+b")
     except OSError as error:
         raise StoreError(f"cannot write in {directory}: {error.strerror}") from None
-    with log, file, mmap.mmap(file.fileno(), len(_IDLE)) as in_hand:
+    with log, in_hand:
         faulthandler.enable(log)
         try:
-            yield CrashGuard(in_hand, crashed)
+            yield CrashGuard(in_hand.fileno(), crashed)
         finally:
             faulthandler.disable()

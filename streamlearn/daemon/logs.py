@@ -1,9 +1,13 @@
 """Structured logs on standard error: readable on a terminal, JSON otherwise, and never a flood."""
 
+import io
 import logging
+import os
 import sys
 import time
 from collections import Counter
+from contextlib import suppress
+from typing import TextIO, cast
 
 import structlog
 from structlog.typing import EventDict, Processor, WrappedLogger
@@ -31,8 +35,17 @@ class Throttle:
         return self._held.pop(sort, 0)
 
 
+class _Stderr(io.TextIOBase):
+    """A log on a full disk loses lines; it must not stop the daemon."""
+
+    def write(self, text: str) -> int:
+        with suppress(OSError):
+            os.write(2, text.encode(errors="backslashreplace"))
+        return len(text)
+
+
 def configure(level: str, format: str) -> None:
-    throttle = Throttle()
+    throttle, stderr = Throttle(), cast(TextIO, _Stderr())
 
     def limit(_: WrappedLogger, __: str, event: EventDict) -> EventDict:
         held = throttle.allows((event["event"], event.get("reason")))
@@ -50,9 +63,9 @@ def configure(level: str, format: str) -> None:
     structlog.configure(
         processors=[limit, *shared, renderer],
         wrapper_class=structlog.make_filtering_bound_logger(level),
-        logger_factory=structlog.PrintLoggerFactory(sys.stderr),
+        logger_factory=structlog.WriteLoggerFactory(stderr),
     )
-    handler = logging.StreamHandler()
+    handler = logging.StreamHandler(stderr)
     finish: list[Processor] = [structlog.stdlib.ProcessorFormatter.remove_processors_meta]
     finish += structlog.processors.format_exc_info, renderer
     handler.setFormatter(structlog.stdlib.ProcessorFormatter(processors=finish, foreign_pre_chain=shared))

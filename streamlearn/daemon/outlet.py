@@ -16,6 +16,7 @@ log = structlog.get_logger()
 _encode = msgspec.json.Encoder().encode
 STATE_TICK = 0.05
 _STATES_PER_TICK = 10  # 200 a second
+_MOST_STALE = 200_000
 _RETRY_SECONDS = 2.0
 _LONGEST_TOPIC = 65_535
 
@@ -108,7 +109,7 @@ class Outlet:
         for name in engine.changed:
             if name in resting:
                 self._changed_while_resting.add(name)
-            else:
+            elif name in engine.streams or len(self._stale) < _MOST_STALE:  # any name can be deleted
                 self._stale[name] = None
         engine.changed.clear()
         for _ in range(min(most, len(self._stale))):

@@ -80,6 +80,7 @@ class Service:
 
     def reconfigure(self, plan: Plan) -> None:
         """Raises `SettingsError`, and changes nothing, if a stream cannot follow."""
+        self.turn()  # a tick that is due belongs to the old settings
         before = self.engine.plan.router.filters()
         self.store.configure(plan, time.time())
         self.settings = plan.settings
@@ -203,16 +204,21 @@ class Service:
         self.turn()
 
     def _receive(self, deliveries: list[Delivery], now: float) -> None:
-        engine, guard = self.engine, self._guard
+        engine = self.engine
         for topic, payload, packet_id, flags in deliveries:
             name = self._stream_of(topic)
             if name is None or flags & RETAINED:
                 self._pass_over(topic.decode(errors="replace"), name, payload, now)
-            elif guard.take_up(payload):
-                engine.receive(name, payload, now, packet_id, bool(flags & REDELIVERED))
+            elif not flags & REDELIVERED:
+                engine.receive(name, payload, now, packet_id)
             else:
-                engine.set_aside(name, payload, SystemError("the process died; see last-crash.log"), None)
-        guard.put_down()
+                with self._guard.holding(payload) as harmless:
+                    if harmless:
+                        engine.receive(name, payload, now, packet_id, True)
+                    else:
+                        engine.set_aside(
+                            name, payload, SystemError("the process died; see last-crash.log"), None
+                        )
 
     def _find_stream(self, topic: bytes) -> str | None:
         root, text = f"{self.settings.prefix}/rounds/", topic.decode(errors="replace")

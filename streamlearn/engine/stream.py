@@ -14,9 +14,9 @@ from streamlearn.engine.counters import Carried, Totals
 from streamlearn.errors import Rejected
 from streamlearn.learner.book import Book, Notify
 from streamlearn.learner.history import History, Trace
-from streamlearn.learner.learner import Learner, name_experts
+from streamlearn.learner.learner import Learner
 from streamlearn.learner.snapshot import LearnerState
-from streamlearn.learner.values import brief
+from streamlearn.learner.values import brief, name_experts
 from streamlearn.messages import Message, Prediction, Rejection
 from streamlearn.pac.models import Model
 from streamlearn.settings import Learning, Limits, StreamSettings

@@ -6,22 +6,29 @@ from the journal. Everything that can refuse an input runs before anything chang
 """
 
 import logging
-import operator
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
-import numpy as np
 from msgspec.structs import replace
 
 from streamlearn.errors import Rejected, SettingsError
 from streamlearn.learner.book import Book, Notify
 from streamlearn.learner.history import History
+from streamlearn.learner.inference import Clues, Verdict, ambiguous
 from streamlearn.learner.journal import Entry, Journal, MemoryJournal
 from streamlearn.learner.model import Model
 from streamlearn.learner.panel import Panel, check_length
-from streamlearn.learner.recipe import ambiguous, complete, infer_kind, possible_kinds
+from streamlearn.learner.recipe import complete, possible_kinds
 from streamlearn.learner.snapshot import LearnerState, restore_book, save_book
-from streamlearn.learner.values import Looks, as_label, brief, is_real_number, looks_like, meanings
+from streamlearn.learner.values import (
+    as_label,
+    as_round_id,
+    brief,
+    is_real_number,
+    meanings,
+    name_experts,
+    plain,
+)
 from streamlearn.messages import Kind, Prediction, Rejection, RoundId, Summary, Value
 from streamlearn.settings import Learning, Limits, parse
 
@@ -56,8 +63,7 @@ class Learner:
         self.possible_kinds = possible_kinds(self.settings)
         self.told_kind: Kind | None = None  # from a message
         self.book: Book | None = None  # until the kind is known
-        self.held = False  # small integers wait in the journal for a kind
-        self.early_number = False  # an outcome that came before any advice was a real number
+        self.clues = Clues()
         self.revision = 0  # counts the changes that replaying the journal's entries would not repeat
         self.duplicates = 0
         # Whoever drives the learner may replace these.
@@ -106,13 +112,13 @@ class Learner:
     def state(self) -> LearnerState:
         """All but the journal, as data for `msgspec.msgpack`; encode it before the next input."""
         book = save_book(self.book) if self.book else None
-        return LearnerState(self.stream, self.settings, self.told_kind, self.held, self.early_number, book)
+        return LearnerState(self.stream, self.settings, self.told_kind, self.clues, book)
 
     def restore(self, state: LearnerState) -> None:
         """Carry on from a saved state, in place of this learner's own."""
         self.stream, self.settings, self.told_kind = state.stream, state.settings, state.told_kind
         self.possible_kinds = possible_kinds(self.settings)
-        self.held, self.early_number, self.book = state.held, state.early_number, None
+        self.clues, self.book = state.clues, None
         if state.book is not None:
             self.book = self.new_book(state.book.kind, state.book.provisional)
             self.book.notify = self.notify
@@ -131,7 +137,7 @@ class Learner:
     ) -> Prediction | None:
         """Take advice, an outcome or both. The learner keeps `advice`."""
         if type(round) is not int and type(round) is not str:
-            round = _round_id(round)
+            round = as_round_id(round)
         key = str(round)
         if len(key) > self.limits.name_length:
             check_length(key, "the round's id", self.limits)
@@ -208,46 +214,30 @@ class Learner:
                 detail = f"this is a {book.model.kind} stream; to relearn it, change kind in the settings"
                 raise Rejected("wrong_kind", detail)
             return book
-        verdict: tuple[Kind, bool] | None
+        verdict: Verdict | Clues
         if told is not None:
             if told not in self.possible_kinds:
                 raise Rejected("wrong_kind", f"the stream's settings do not allow the kind {told}")
             verdict = told, False
-        elif book is not None:
-            if not is_real_number(outcome) and not any(map(is_real_number, values)):
-                return book
+        elif book is None:
+            verdict = self.clues.weigh(advice, outcome, self.possible_kinds)
+        elif is_real_number(outcome) or any(map(is_real_number, values)):
             verdict = "number", False
         else:
-            verdict = self._first_kind(advice, outcome)
-        if verdict is not None:
-            trial = self.new_book(*verdict, told)
-            if advice is not None:
-                trial.model.panel.vet(advice)
-            if outcome is not None:
-                trial.model.read_outcome(outcome)
-            self.adopt(trial, told)
-        return self.book
-
-    def _first_kind(self, advice: dict[str, Any] | None, outcome: Value | None) -> tuple[Kind, bool] | None:
-        looks = looks_like(advice.values()) if advice is not None else None
-        if advice is not None and looks is None:
-            raise Rejected("no_advice", "nobody is awake: no value is a label, a number or a distribution")
-        shows_numbers = self.early_number or is_real_number(outcome)
-        if self.held and looks in (None, Looks.SIGNS):
-            looks = Looks.SMALL_INTEGERS
-        if looks in (Looks.SIGNS, Looks.SMALL_INTEGERS) and shows_numbers:
-            looks = Looks.NUMBERS
-        if looks is None and len(self.possible_kinds) == 1:
-            return self.possible_kinds[0], False
-        verdict = infer_kind(looks, self.possible_kinds) if looks else None
-        if verdict is None:
-            if advice is not None:
-                Panel("label", self.stream, False, self.limits, None).vet(
-                    advice
-                )  # held advice obeys limits too
-            self.held, self.early_number = looks is not None, shows_numbers
+            return book
+        if isinstance(verdict, Clues):
+            if advice is not None:  # it will be held, within the limits
+                Panel("label", self.stream, False, self.limits, None).vet(advice)
+            self.clues = verdict
             self.revision += 1
-        return verdict
+            return None
+        trial = self.new_book(*verdict, told)
+        if advice is not None:
+            trial.model.panel.vet(advice)
+        if outcome is not None:
+            trial.model.read_outcome(outcome)
+        self.adopt(trial, told)
+        return self.book
 
     def new_book(self, kind: Kind, provisional: bool, told: Kind | None = None) -> Book:
         model = Model(complete(self.settings, kind), kind, self.stream, self.limits)
@@ -265,6 +255,12 @@ class Learner:
                 detail = "the journal no longer reaches back to the stream's start, so it cannot relearn"
                 raise Rejected("cannot_relearn", f"{detail}; keep its old kind and settings, or delete it")
             self._teach(fresh, self.journal.entries())
+            if self.book is not None:
+                recipe = fresh.model.recipe
+                message = "stream %r relearnt from its journal, as %ss with the rule %s and the loss %s"
+                logging.getLogger("streamlearn").info(
+                    message, self.stream, recipe.kind, recipe.rule, recipe.loss
+                )
             if self.on_relearn:
                 self.on_relearn(fresh)
             fresh.notify = self.notify
@@ -308,24 +304,3 @@ class Learner:
         except Rejected as refusal:
             self.settings, self.possible_kinds = before
             raise SettingsError(f"stream {self.stream!r}: {refusal.detail}") from None
-
-
-def plain(value: Any) -> Any:
-    """A NumPy scalar as the Python one."""
-    return value.item() if isinstance(value, np.generic) else value
-
-
-def name_experts(advice: Any) -> dict[str, Any]:
-    """Advice by name; a list names its experts "0", "1" and so on."""
-    if isinstance(advice, str | bytes) or not isinstance(advice, Iterable):
-        raise Rejected("bad_message", f"advice is a mapping of experts to values, not {brief(advice)}")
-    pairs = advice.items() if hasattr(advice, "items") else enumerate(advice)
-    return {str(name): plain(value) for name, value in pairs}
-
-
-def _round_id(round: Any) -> RoundId:
-    if isinstance(round, str):
-        return str(round)
-    if isinstance(round, bool) or not hasattr(round, "__index__"):
-        raise Rejected("bad_message", f"a round's id is a string or an integer, not {brief(round)}")
-    return operator.index(round)

@@ -6,7 +6,6 @@ from typing import get_args
 from msgspec.structs import replace
 
 from streamlearn.errors import Rejected, SettingsError
-from streamlearn.learner.values import Looks
 from streamlearn.messages import Kind
 from streamlearn.rules import RULES
 from streamlearn.rules.losses import LOSSES
@@ -72,25 +71,4 @@ def complete(settings: Learning, kind: Kind) -> Learning:
     )
     return replace(
         recipe, **{name: getattr(settings, name) or usual for name, usual in rule.parameters.items()}
-    )
-
-
-def infer_kind(looks: Looks, possible: list[Kind]) -> tuple[Kind, bool] | None:
-    """The kind that advice suggests, and whether a real number may yet overturn it. None when ambiguous."""
-    if len(possible) == 1:
-        return possible[0], False
-    if looks is Looks.DISTRIBUTIONS:
-        return "distribution", False
-    if looks is Looks.WORDS:
-        return "label", False
-    if looks is Looks.NUMBERS or "label" not in possible:
-        return "number", False
-    return ("label", True) if looks is Looks.SIGNS else None
-
-
-def ambiguous() -> Rejected:
-    return Rejected(
-        "ambiguous_kind",
-        'small integers may be class ids or quantities; set kind = "label" or "number" in the settings '
-        "(--kind) or in a message, and the rounds so far are learnt then",
     )

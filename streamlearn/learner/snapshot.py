@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from streamlearn.learner.book import Book
 from streamlearn.learner.history import History
+from streamlearn.learner.inference import Clues
 from streamlearn.learner.model import OpenRound
 from streamlearn.messages import Kind, Value
 from streamlearn.rules import layout as at
@@ -30,8 +31,7 @@ class LearnerState(Struct, gc=False):
     stream: str
     settings: Learning
     told_kind: Kind | None
-    held: bool
-    early_number: bool
+    clues: Clues
     book: BookState | None
 
 

@@ -11,7 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from streamlearn.messages import LARGEST
+from streamlearn.errors import Rejected
+from streamlearn.messages import LARGEST, RoundId
 
 LARGEST_CLASS_ID = 99
 _INTEGER = re.compile(r"[+-]?[0-9]{1,31}")
@@ -144,3 +145,24 @@ def brief(value: Any) -> str:
     """A value, short enough to quote in a message."""
     text = repr(value)
     return text if len(text) <= 60 else text[:57] + "..."
+
+
+def plain(value: Any) -> Any:
+    """A NumPy scalar as the Python one."""
+    return value.item() if isinstance(value, np.generic) else value
+
+
+def name_experts(advice: Any) -> dict[str, Any]:
+    """Advice by name; a list names its experts "0", "1" and so on."""
+    if isinstance(advice, str | bytes) or not isinstance(advice, Iterable):
+        raise Rejected("bad_message", f"advice is a mapping of experts to values, not {brief(advice)}")
+    pairs = advice.items() if hasattr(advice, "items") else enumerate(advice)
+    return {str(name): plain(value) for name, value in pairs}
+
+
+def as_round_id(round: Any) -> RoundId:
+    if isinstance(round, str):
+        return str(round)
+    if isinstance(round, bool) or not hasattr(round, "__index__"):
+        raise Rejected("bad_message", f"a round's id is a string or an integer, not {brief(round)}")
+    return operator.index(round)

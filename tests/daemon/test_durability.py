@@ -60,7 +60,8 @@ def test_a_full_disk_stops_acknowledgements_and_it_recovers_by_itself(broker, cl
     unlimited = resource.RLIM_INFINITY
 
     def fill_disk_and_send(rounds):
-        resource.prlimit(daemon.process.pid, resource.RLIMIT_FSIZE, (10_000, unlimited))
+        # No file can grow, not even the log.
+        resource.prlimit(daemon.process.pid, resource.RLIMIT_FSIZE, (100, unlimited))
         for round in rounds:
             client.send("s", whole(round))
         wait_until(lambda: daemon.get("/readyz")[0] == 503)
@@ -105,6 +106,7 @@ def test_a_message_that_kills_the_process_is_set_aside_after_the_restart(
     daemon = start_daemon(broker.url, env={"PYTHONPATH": str(tmp_path)})
     client.send("s", {"round": "poison", "advice": VOTE})
     assert daemon.process.wait(60) == -signal.SIGABRT
+    assert daemon.start(ready=False).process.wait(60) == -signal.SIGABRT
     daemon.start()
     assert client.wait("rejected/s")[0]["reason"] == "internal_error"
     assert client.ask("s", whole(1))["round"] == 1
