@@ -47,7 +47,7 @@ AS_SAVED = {
     "trailing separators": CLEAN.replace("\n", ",\n"),
     "trailing separators below the header": CLEAN.replace("\n", ",\n").replace("outcome,", "outcome"),
     "index": "".join(f"{index},{row}\n" for index, row in zip(["", 0, 1, 2], CLEAN.split(), strict=True)),
-    "gzip": gzip.compress(CLEAN.encode()),
+    "gzip": gzip.compress(CLEAN.encode(), mtime=0),
     **{word: CLEAN.replace(",,", f",{word},") for word in ["NA", "NaN", "null", ".", "#N/A", "None", "-"]},
 }
 
@@ -58,7 +58,7 @@ def test_a_file_as_it_was_really_saved_reads_like_the_clean_one(save, read, form
 
 
 def test_standard_input_can_be_read_twice(read, monkeypatch):
-    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(gzip.compress(CLEAN.encode()))))
+    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(gzip.compress(CLEAN.encode(), mtime=0))))
     assert read("-") == ROUNDS
 
 
@@ -124,7 +124,7 @@ def test_another_encoding_must_be_named(save, read, encoding):
         ('ann,outcome\n5,6\n"1,234",7\n', "line 3: '1,234' .*--decimal"),
         ("ann;outcome\n5;6\n1.234;7\n", "line 3: '1.234' .*--decimal"),
         ("ann;outcome\n1,5;2,5\n3,5;4.5\n", "line 3: '4.5' does not fit the decimal mark ','"),
-        (gzip.compress(CLEAN.encode())[:-12], "cannot be read"),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:-12], "cannot be read"),
         (b"PAR1 and no more", "cannot be read as Parquet"),
         (b"PK\x03\x04 and no more", "cannot be read as a spreadsheet"),
     ],
