@@ -1,38 +1,30 @@
 """The Python interfaces against River's EWARegressor (predict, then learn)."""
 
-import time
 from functools import cache
 
 import streamlearn
 from benchmarks import made_up
+from benchmarks.pairs import take_turns, timed
 from benchmarks.peers import river_loop
 from streamlearn.rules import RULES
 
-RIVER = "River"
-
-
-def per_second(count, work, repeats=3):
-    seconds = []
-    for _ in range(repeats):
-        started = time.perf_counter()
-        work()
-        seconds.append(time.perf_counter() - started)
-    return count / min(seconds)
+MAIN = {("rwm", "label"): 150, ("mlpol", "number"): 150, ("auto", "number"): 20}
+HARDER = {"30% asleep": {"asleep": 0.3}, "24 rounds late": {"delay": 24}}
 
 
 @cache
 def river(experts):
-    rounds = made_up.rounds("number", 200_000 // experts, experts)
-    return per_second(len(rounds), lambda: river_loop(rounds))
+    rounds = made_up.rounds("number", 80_000 // experts, experts)
+    return timed(len(rounds), lambda: river_loop(rounds))
 
 
 def replay(rule, kind, experts, cells, asleep=0.0, **schedule):
     advice, outcomes = made_up.table(kind, cells // experts, experts, asleep)
-    return per_second(len(outcomes), lambda: streamlearn.replay(advice, outcomes, rule=rule, **schedule))
+    return timed(len(outcomes), lambda: streamlearn.replay(advice, outcomes, rule=rule, **schedule))
 
 
 def one_at_a_time(rule, kind, experts, asleep=0.0):
-    rounds = made_up.rounds(kind, 1_000_000 // max(experts, 10), experts, asleep)
+    rounds = made_up.rounds(kind, 600_000 // max(experts, 10), experts, asleep)
 
     def work():
         learner = streamlearn.Learner(rule=rule)
@@ -40,37 +32,29 @@ def one_at_a_time(rule, kind, experts, asleep=0.0):
             learner.predict(round, advice)
             learner.learn(round, outcome)
 
-    return per_second(len(rounds), work)
+    return timed(len(rounds), work)
 
 
 def measure(quick):
     cells = 2_000_000 if quick else 20_000_000
-    main = {("rwm", "label"): 150, ("mlpol", "number"): 150, ("auto", "number"): 20}
-    for (rule, kind), target in main.items():
-        targets = {10: 2, 100: 5} if rule != "auto" else {}
+
+    def against_river(what, ours, experts, target=None):
+        return f"{what}, {experts:,} experts", "River", take_turns(ours, river(experts))[0], target
+
+    for (rule, kind), target in MAIN.items():
         for experts in (3, 10, 100, 1_000):
-            rate = one_at_a_time(rule, kind, experts)
-            yield (
-                f"`Learner`, {rule}, {experts:,} experts",
-                RIVER,
-                rate / river(experts),
-                targets.get(experts),
-            )
-        rate = one_at_a_time(rule, kind, 10, asleep=0.3)
-        yield f"`Learner`, {rule}, 10 experts, 30% asleep", RIVER, rate / river(10), None
+            goal = {10: 2, 100: 5}.get(experts) if rule != "auto" else None
+            yield against_river(f"`Learner`, {rule}", one_at_a_time(rule, kind, experts), experts, goal)
+        yield against_river(f"`Learner`, {rule}, 30% asleep", one_at_a_time(rule, kind, 10, 0.3), 10)
         for experts in (3, 10, 100, 1_000):
-            rate, what = replay(rule, kind, experts, cells), f"`replay`, {rule}, {experts:,} experts"
-            yield what, RIVER, rate / river(experts), target if experts > 3 else None
-            if experts > 3 and rule != "auto":
-                for how, options in (("30% asleep", {"asleep": 0.3}), ("24 rounds late", {"delay": 24})):
-                    yield (
-                        f"{what}, {how}",
-                        "the row above them",
-                        replay(rule, kind, experts, cells, **options) / rate,
-                        0.5,
-                    )
+            usual = replay(rule, kind, experts, cells)
+            yield against_river(f"`replay`, {rule}", usual, experts, target if experts > 3 else None)
+            for how, options in HARDER.items() if experts > 3 and rule != "auto" else ():
+                ratio = take_turns(replay(rule, kind, experts, cells, **options), usual, turns=3)[0]
+                yield f"`replay`, {rule}, {experts:,} experts, {how}", "without that", ratio, 0.5
     for rule in RULES:
         for kind in rule.kinds:
-            if (rule.name, kind) not in main:
-                rate = replay(rule.name, kind, 10, cells // 10)
-                yield f"`replay`, {rule.name}, {kind}s, 10 experts", RIVER, rate / river(10), None
+            if (rule.name, kind) not in MAIN:
+                yield against_river(
+                    f"`replay`, {rule.name}, {kind}s", replay(rule.name, kind, 10, cells // 10), 10
+                )

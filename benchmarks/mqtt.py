@@ -14,10 +14,12 @@ import psutil
 
 from benchmarks import made_up
 from benchmarks.load import Load, encode
+from benchmarks.pairs import take_turns
 from streamlearn.bus import packets
 from tests.support.programs import Daemon, Mosquitto, Program, wait_until
 
 PLAIN = "the plain loop"
+TURNS = 5
 _ids = count()
 
 
@@ -69,15 +71,13 @@ def resident(program):
     return psutil.Process(program.process.pid).memory_info().rss
 
 
-def rate(load, make, total, **options):
-    """The best of three, after a warm-up."""
-    load.flat_out(make(total // 5), **options)
-    return max(load.flat_out(make(total), **options) for _ in range(3))
+def flat_out(load, make, each=1, **options):
+    """A measurement: units a second, at `each` to a message."""
+    return lambda: each * load.flat_out(make(), **options)
 
 
 def median_latency(load):
-    load.one_at_a_time(singly(whole(1_500)))
-    return statistics.median(load.one_at_a_time(singly(whole(5_000))))
+    return lambda: statistics.median(load.one_at_a_time(singly(whole(1_000))))
 
 
 @contextmanager
@@ -94,26 +94,22 @@ def scraping(daemon):
 
 
 def measure(quick):
-    total = 20_000 if quick else 100_000
-
-    def usual(total):
-        return singly(whole(total))
-
-    with serving("aiomqtt_and_numpy") as (load, _):
-        plain, plain_latency = rate(load, usual, total // 10), median_latency(load)
-    with serving("raw_echo") as (load, _):
-        ceiling = rate(load, usual, total)
-    with serving() as (load, daemon):
-        ours = rate(load, usual, total)
-        yield f"MQTT, one round a message ({ours:,.0f} a second)", f"{PLAIN} ({plain:,.0f})", ours / plain, 4
-        yield "MQTT, one round a message", f"a raw-socket echo ({ceiling:,.0f})", ours / ceiling, None
-        batches = 500 * rate(load, lambda n: batched(whole(n)), 2 * total, ahead=8)
-        yield f"MQTT, 500 rounds a message ({batches:,.0f} a second)", PLAIN, batches / plain, 40
-        latency = median_latency(load)
+    total = 10_000 if quick else 40_000
+    with serving("aiomqtt_and_numpy") as (peer, _), serving() as (load, daemon):
+        plain = flat_out(peer, lambda: singly(whole(total // 16)))
+        usual = flat_out(load, lambda: singly(whole(total)))
+        ratio, ours, theirs = take_turns(usual, plain, TURNS)
+        yield f"MQTT, one round a message ({ours:,.0f} a second)", f"{PLAIN} ({theirs:,.0f})", ratio, 4
+        with serving("raw_echo") as (echo, _):
+            ratio, _, theirs = take_turns(usual, flat_out(echo, lambda: singly(whole(total))), TURNS)
+        yield "MQTT, one round a message", f"a raw-socket echo ({theirs:,.0f})", ratio, None
+        ratio, rate, _ = take_turns(flat_out(load, lambda: batched(whole(3 * total)), 500, ahead=8), plain)
+        yield f"MQTT, 500 rounds a message ({rate:,.0f} a second)", PLAIN, ratio, 40
+        ratio, theirs, latency = take_turns(median_latency(peer), median_latency(load), TURNS)
         what = f"MQTT, one at a time, median latency ({latency * 1e3:.2f} ms)"
-        yield what, f"{PLAIN} ({plain_latency * 1e3:.2f} ms)", plain_latency / latency, 0.67
+        yield what, f"{PLAIN} ({theirs * 1e3:.2f} ms)", ratio, 0.67
         with scraping(daemon):
-            latencies = load.paced(usual(2 * total), ours / 2)
+            latencies = load.paced(singly(whole(4 * total)), ours / 2)
         median, slow = statistics.median(latencies), statistics.quantiles(latencies, n=100)[-1]
         what = f"MQTT, p99 latency at half load, with scrapes ({slow * 1e3:.1f} ms)"
         yield what, f"its median ({median * 1e3:.1f} ms)", median / slow, 0.1
@@ -123,29 +119,44 @@ def measure(quick):
             250e6 / resident(daemon),
             1,
         )
-    with serving() as (load, daemon):
-        first = load.flat_out(singly(whole(total), 10_000))
-        spread = rate(load, lambda n: singly(whole(n), 10_000), total)
-        yield "MQTT, over 10,000 streams", "one stream", spread / ours, 0.6
-        yield f"MQTT, the first {total:,} rounds, which create them", "one stream", first / ours, None
-        used = resident(daemon)
+        yield from _variations(plain, total // 2)
+        with serving(settings='[defaults]\nwait_for = 5\ndeadline = "10s"\n') as (other, _):
+            joined = flat_out(other, lambda: singly(_parts(total // 5)), per_answer=5)
+            yield (
+                "MQTT, messages from 5 separate senders",
+                "whole rounds",
+                take_turns(joined, usual, 3)[0],
+                0.8,
+            )
+        with serving() as (other, many):
+            first = other.flat_out(singly(whole(10_000), 10_000))
+            yield "MQTT, the first round of each of 10,000 streams", "one stream", first / ours, None
+            spread = flat_out(other, lambda: singly(whole(2 * total), 10_000))
+            yield "MQTT, over 10,000 streams", "one stream", take_turns(spread, usual, TURNS)[0], 0.6
+            used = resident(many)
         yield f"MQTT, resident memory with 10,000 streams ({used / 1e6:.0f} MB)", "500 MB", 500e6 / used, 1
+    yield from _clocks(5 if quick else 20)
+
+
+def _variations(plain, total):
     for what, rounds in {
         "numbers": sample("number"),
         "distributions": sample("distribution"),
         "30% asleep": sample(asleep=0.3),
         "3 experts": sample(experts=3),
+        "100 experts": sample(experts=100),
     }.items():
         with serving() as (load, _):
-            other = rate(load, lambda n, rounds=rounds: singly(whole(n, rounds)), total // 2)
-            yield f"MQTT, one round a message, {what}", f"{PLAIN} on 10 labels", other / plain, None
+            ours = flat_out(load, lambda rounds=rounds: singly(whole(total, rounds)))
+            yield (
+                f"MQTT, one round a message, {what}",
+                f"{PLAIN} on 10 labels",
+                take_turns(ours, plain, 3)[0],
+                None,
+            )
     with serving() as (load, _):
-        late = rate(load, lambda n: singly(_late(n)), total // 2, per_answer=2) / 2
-        yield "MQTT, each outcome in a message of its own, 24 rounds late", PLAIN, late / plain, None
-    with serving(settings='[defaults]\nwait_for = 5\ndeadline = "10s"\n') as (load, _):
-        joined = rate(load, lambda n: singly(_parts(n // 5)), total, per_answer=5)
-        yield "MQTT, messages from 5 separate senders", "whole rounds", joined / ours, 0.8
-    yield from _clocks(5 if quick else 20)
+        late = flat_out(load, lambda: singly(_late(total)), 0.5, per_answer=2)
+        yield "MQTT, each outcome sent alone, 24 rounds late", PLAIN, take_turns(late, plain, 3)[0], None
 
 
 def _late(total):
