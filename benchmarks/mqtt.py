@@ -109,8 +109,9 @@ def measure(quick):
         what = f"MQTT, one at a time, median latency ({latency * 1e3:.2f} ms)"
         yield what, f"{PLAIN} ({theirs * 1e3:.2f} ms)", ratio, 0.67
         with scraping(daemon):
-            latencies = load.paced(singly(whole(4 * total)), ours / 2)
-        median, slow = statistics.median(latencies), statistics.quantiles(latencies, n=100)[-1]
+            runs = [load.paced(singly(whole(total)), ours / 2) for _ in range(TURNS)]
+        median = statistics.median(map(statistics.median, runs))
+        slow = statistics.median(statistics.quantiles(run, n=100)[-1] for run in runs)
         what = f"MQTT, p99 latency at half load, with scrapes ({slow * 1e3:.1f} ms)"
         yield what, f"its median ({median * 1e3:.1f} ms)", median / slow, 0.1
         yield (

@@ -1,7 +1,7 @@
 """What a learner has accepted, in order: its memory of duplicates, and what it relearns from."""
 
-from collections import deque
 from collections.abc import Iterable, Iterator
+from itertools import chain
 from typing import Any, Protocol
 
 from msgspec import Struct
@@ -45,28 +45,32 @@ class Journal(Protocol):
 
 
 class MemoryJournal:
-    """The latest entries, up to about `capacity` values of advice."""
+    """The latest entries: at least `capacity` values of advice, and at most twice that."""
 
     keeps_weights = False
 
-    def __init__(self, capacity: int = 500_000) -> None:
+    def __init__(self, capacity: int = 250_000) -> None:
         self.complete = True
-        self._room = capacity
-        self._order: deque[Entry] = deque()
-        self._rounds: dict[str | None, tuple[Entry, ...]] = {}
+        self._capacity = self._room = capacity
+        self._newer: list[Entry] = []
+        self._older: list[Entry] = []
+        self._newer_rounds: dict[str | None, tuple[Entry, ...]] = {}
+        self._older_rounds: dict[str | None, tuple[Entry, ...]] = {}
 
     def record(self, key: str | None, entry: Entry) -> None:
-        self._order.append(entry)
-        self._rounds[key] = self._rounds.get(key, ()) + (entry,)  # noqa: RUF005 (unpacking is slower)
+        self._newer.append(entry)
+        rounds = self._newer_rounds
+        rounds[key] = rounds[key] + (entry,) if key in rounds else (entry,)
         self._room -= len(entry.advice) + 1 if entry.advice else 1
-        while self._room < 0:
-            oldest = self._order.popleft()
-            self._room += len(oldest.advice) + 1 if oldest.advice else 1
-            self._rounds.pop(None if oldest.round is None else str(oldest.round), None)
-            self.complete = False
+        if self._room < 0:
+            self.complete = self.complete and not self._older
+            self._older, self._older_rounds = self._newer, rounds
+            self._newer, self._newer_rounds, self._room = [], {}, self._capacity
 
     def recall(self, key: str) -> Entry | None:
-        return merge(self._rounds[key]) if key in self._rounds else None
+        if key in self._newer_rounds or key in self._older_rounds:
+            return merge(self._older_rounds.get(key, ()) + self._newer_rounds.get(key, ()))
+        return None
 
     def entries(self) -> Iterator[Entry]:
-        return iter(self._order)
+        return chain(self._older, self._newer)

@@ -79,6 +79,16 @@ class Learner:
             "".join(named)
         except TypeError:
             named = name_experts(named)
+        book, key = self.book, str(round)
+        if (
+            book is not None
+            and type(round) is int
+            and len(key) <= self.limits.name_length
+            and not (book.model.provisional or book.waiting or key in book.open or self.journal.recall(key))
+        ):  # all that `submit` would do for the usual advice
+            prediction = book.advise(key, round, named, None, book.model.stage_usual(named))
+            self.journal.record(key, Entry(round, named, None, prediction))
+            return prediction
         return self.submit(round, named, None)  # type: ignore[return-value]
 
     def learn(self, round: RoundId, outcome: Value | None) -> None:

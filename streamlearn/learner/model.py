@@ -45,12 +45,16 @@ class Model:
         names, vocabulary = self.panel.names, self.panel.vocabulary
         self.arrays.fit(names, vocabulary.ranks())
         self.window = window = self.arrays.window(1)
-        self._play = partial(self._kernel, *self.arrays.arguments(window))
+        play = partial(self._kernel, *self.arrays.arguments(window))
+        self._predict, self._learn = partial(play, 0, 1, 0, 1, 1), partial(play, 1, 1, 0, 0, 1)
+        self._predict_and_learn = partial(play, 0, 1, 0, 0, 1)
+        self._half = len(names) / 2
         self._outcome = window.outcomes.data.cast("B").cast("d")
         self._ticket = window.tickets.data.cast("B")
         self._ticket_values = self._ticket.cast("d")
         self._size = len(names) if len(names) > 1 and self.kind != "distribution" else -1
         self._asleep = dict.fromkeys(names, nan if self._is_number else ASLEEP)
+        self._advice = memoryview(bytearray(1))  # no open round has this length
         if names:
             self._advice = window.advice.data.cast("B")
             self._weights: memoryview = self.arrays.work[at.WEIGHTS_BY_NAME].data.cast("B")
@@ -120,10 +124,10 @@ class Model:
     def predict(self, round: RoundId, outcome: float | None) -> Prediction:
         """Predict the staged round; then, given its outcome, learn."""
         if outcome is None:
-            self._play(0, 1, 0, 1, 1)
+            self._predict()
         else:
             self._outcome[0] = outcome
-            self._play(0, 1, 0, 0, 1)
+            self._predict_and_learn()
         if self._is_number:
             return Prediction(round, self._ticket_values[at.PREDICTION])
         return self.describe(round, self._ticket_values.tolist())
@@ -148,24 +152,26 @@ class Model:
 
     def hold(self, awake: int) -> OpenRound:
         """The round just predicted."""
-        if 2 * awake >= len(self.panel.names):
+        if awake >= self._half:
             return self._ticket.tobytes(), self._advice.tobytes(), b""
         return _compact(self._ticket.tobytes(), self.window.advice[0])
 
     def learn(self, held: OpenRound, outcome: float) -> None:
         ticket, advice, columns = held
-        if columns or len(ticket) != len(self._ticket) or not advice or len(advice) != len(self._advice):
+        try:
+            if columns:
+                raise ValueError
+            self._ticket[:] = ticket
+            self._advice[:] = advice
+        except ValueError:  # it was kept compactly, or experts or labels have joined since
             labels_then = self._unpack(held)
             if np.isnan(self.window.advice[0, 0]).all():  # its experts have all retired
                 self.head[at.UNSCORED] += 1
                 return
             if not self._is_number and outcome >= labels_then:
                 outcome = at.UNKNOWN_LABEL
-        else:
-            self._ticket[:] = ticket
-            self._advice[:] = advice
         self._outcome[0] = outcome
-        self._play(1, 1, 0, 0, 1)
+        self._learn()
 
     def _unpack(self, held: OpenRound) -> int:
         """Put an open round in the window, whatever has joined since; return how many labels it knew."""

@@ -119,6 +119,7 @@ def open_to_write(directory: Path) -> sqlite3.Connection:
         db = sqlite3.connect(directory / FILE, isolation_level=None)
         db.executescript(
             "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON;"
+            "PRAGMA wal_autocheckpoint = 400;"  # short checkpoints, since predictions wait for each
             "PRAGMA journal_size_limit = 8388608; PRAGMA cache_size = -16384;"
         )
     return db
