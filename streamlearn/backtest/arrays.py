@@ -4,6 +4,7 @@ import logging
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -75,7 +76,8 @@ def _positions(outcomes: Any, labels: Sequence[Any]) -> list[int | None]:
         raise InputError(f"the labels must be distinct words or numbers, not {brief(labels)}")
     if all(numeric(label) is None for label in places):
         places |= {str(place): place for place in range(len(labels))}
-    names = [as_label(outcome, False) for outcome in outcomes]
+    read = cache(lambda outcome: as_label(outcome, False))
+    names = list(map(read, np.asarray(outcomes, object).ravel().tolist()))
     if strangers := set(names) - places.keys() - {None}:
         raise InputError(f"the outcome {strangers.pop()!r} is not among the labels {brief(labels)}")
     return [places.get(name) for name in names]

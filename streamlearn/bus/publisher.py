@@ -24,7 +24,7 @@ class Pace:
     rate: float | None = None  # rounds a second
     speed: float | None = None  # times the recorded pace
     batch: int = 1
-    patience: float = 15.0  # seconds without an answer before giving up
+    patience: float = 30.0  # seconds without an answer before giving up; the daemon may be compiling
 
 
 class Publisher:

@@ -19,7 +19,7 @@ def publish(
     batch: Annotated[int, Option(min=1, max=1_000, metavar="N", help="Rounds to a message.")] = 1,
     timeout: Annotated[
         float, Option(min=0.1, metavar="SECONDS", help="The longest wait for an answer.")
-    ] = 15,
+    ] = 30,
     kind: Annotated[str | None, Option(metavar="KIND", help="Tell the daemon the streams' kind.")] = None,
     answers: Annotated[bool, Option("--answers", help="Print each answer, as JSON Lines.")] = False,
     config: options.Config = None,

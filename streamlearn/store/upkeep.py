@@ -4,8 +4,12 @@ import sqlite3
 
 from msgspec import Struct
 
-# With its share of the index and of SQLite's pages.
-_ROW_BYTES = "length(entries) + 2 * length(rounds) + 14 * json_array_length(rounds) + 40"
+# What a row takes on disk: its share of a 4 KB page, or its overflow pages, and its part of the index.
+_LENGTH = "(length(entries) + length(rounds) + 30)"
+_ROW_BYTES = (
+    f"iif({_LENGTH} < 4000, 4096 / (4090 / {_LENGTH}), {_LENGTH} + 2048)"
+    " + length(rounds) + 14 * json_array_length(rounds)"
+)
 _ROUNDS = "SELECT stream, value, seq FROM journal, json_each(rounds)"
 
 
@@ -52,7 +56,9 @@ def trim(db: sqlite3.Connection, progress: Progress, last: int) -> list[int]:
     streams = db.execute(f"SELECT DISTINCT stream {oldest}", (last,)).fetchall()
     progress.size -= _size(db, "seq <= ?", (last,))
     db.executemany("UPDATE streams SET complete = 0 WHERE id = ? AND complete", streams)
-    db.execute(f"DELETE FROM answered WHERE (stream, round, seq) IN ({_ROUNDS} WHERE seq <= ?)", (last,))
+    # One by one: with the three columns in an IN clause, SQLite scans the stream's whole index.
+    rounds = db.execute(f"{_ROUNDS} WHERE seq <= ?", (last,))
+    db.executemany("DELETE FROM answered WHERE stream = ? AND round = ? AND seq = ?", rounds)
     db.execute(f"DELETE {oldest}", (last,))
     return [stream for (stream,) in streams]
 

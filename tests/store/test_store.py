@@ -177,3 +177,15 @@ def test_a_newer_or_damaged_store_is_refused_untouched(tmp_path, spoil, cause):
     with pytest.raises(StoreError, match=cause), Store.open(tmp_path):
         pass
     assert hashlib.sha256((tmp_path / FILE).read_bytes()).digest() == before
+
+
+def test_the_work_of_a_commit_does_not_grow_with_the_journal(tmp_path):
+    def sqlite_steps(cap, filling):
+        rig, steps = Rig(tmp_path / cap, journal_size=cap), []
+        feed(rig, rounds(filling))
+        assert not rig.engine.streams["s"].archive.complete
+        rig.store.db.set_progress_handler(lambda: steps.append(1), 100)
+        feed(rig, rounds(4_000, first=filling))
+        return len(steps)
+
+    assert sqlite_steps("8MB", 40_000) < 1.5 * sqlite_steps("1MB", 6_000)
