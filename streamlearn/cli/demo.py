@@ -52,14 +52,12 @@ def demo(
     def announce(broker: str, page: str) -> None:
         program = "streamlearn" if shutil.which("streamlearn") == sys.argv[0] else shlex.quote(sys.argv[0])
         send = f"{program} publish - --broker {broker} --protocol 3.1.1 --stream mine --answers"
-        print(f"Live page  {page}/\nMetrics    {page}/metrics\nBroker     {broker}\n")
-        print("To send a round of your own, paste this in another terminal:\n")
-        print(f"  echo '{_OWN_ROUND}' | {send}\n")
-        print("" if rounds else "Ctrl-C stops.\n", end="", flush=True)
+        lines = [f"Live page  {page}/", f"Metrics    {page}/metrics", f"Broker     {broker}", ""]
+        lines += ["To send a round of your own, paste this in another terminal:", ""]
+        lines += [f"  echo '{_OWN_ROUND}' | {send}", "", *([] if rounds else ["Ctrl-C stops.", ""])]
+        console.print("\n".join(lines), soft_wrap=True)  # a line broken to fit could not be pasted
 
-    with Live(
-        console=console, transient=True, auto_refresh=False, redirect_stdout=console.is_terminal
-    ) as live:
+    with Live(console=console, transient=True, auto_refresh=False) as live:
 
         def watch(summaries: "dict[str, Summary]") -> None:
             if console.is_terminal and STREAM in summaries:

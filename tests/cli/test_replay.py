@@ -130,7 +130,10 @@ def test_a_fitted_model_is_an_expert_and_sleeps_without_its_features(tmp_path):
 
 def test_the_demo_runs_end_to_end_on_the_embedded_broker():
     shown = cli("demo", "--rounds", 200).stdout
-    assert all(part in shown for part in ("/metrics", "publish -", "market: 200 rounds", "against a bound"))
+    assert all(
+        part in shown
+        for part in ("/metrics", "--stream mine --answers\n", "market: 200 rounds", "against a bound")
+    )
 
 
 def test_the_published_schema_is_current_and_fits_the_messages():
