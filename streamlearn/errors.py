@@ -31,3 +31,7 @@ class StoreError(StreamlearnError):
 
 class BrokerError(StreamlearnError):
     """The broker cannot be reached, or refused something."""
+
+
+class Compiling(Exception):
+    """A rule is being compiled elsewhere, and nothing has changed. Try again when it is done."""

@@ -26,7 +26,7 @@ class Outlet:
         self._link, self._store, self._prefix = link, store, prefix
         self.topic = lru_cache(maxsize=250_000)(self._topic)
         self.held = [
-            Outgoing(topic.encode(), payload, promise=id) for id, topic, payload in store.unpublished
+            Outgoing(topic.encode(), payload, promise=id) for id, topic, payload in store.outbox.unpublished
         ]
         self.refused: list[Outgoing] = []  # predictions that the broker would not take; they are tried again
         self.refusal = ""
@@ -71,10 +71,10 @@ class Outlet:
         self.held.clear()
 
     def _promise(self, topic: bytes, payload: bytes) -> Outgoing:
-        return Outgoing(topic, payload, promise=self._store.promise(topic.decode(), payload))
+        return Outgoing(topic, payload, promise=self._store.outbox.promise(topic.decode(), payload))
 
     def _on_confirmed(self, promise: int) -> None:
-        self._store.fulfil(promise)
+        self._store.outbox.fulfil(promise)
         if not self.refused:
             self.refusal = ""
 
@@ -88,7 +88,7 @@ class Outlet:
             self.refused.append(outgoing if promise else self._promise(topic, payload))
             return
         if promise:
-            self._store.fulfil(promise)
+            self._store.outbox.fulfil(promise)
         if len(parts := list(_split(payload, len(payload) // 2))) > 1:
             self.held += (self._promise(topic, part) for part in parts)
 

@@ -205,16 +205,16 @@ class Service:
 
     def _receive(self, deliveries: list[Delivery], now: float) -> None:
         engine = self.engine
-        for topic, payload, packet_id, flags in deliveries:
+        for topic, payload, _, flags in deliveries:
             name = self._stream_of(topic)
             if name is None or flags & RETAINED:
                 self._pass_over(topic.decode(errors="replace"), name, payload, now)
             elif not flags & REDELIVERED:
-                engine.receive(name, payload, now, packet_id)
+                engine.receive(name, payload, now)
             else:
                 with self._guard.holding(payload) as harmless:
                     if harmless:
-                        engine.receive(name, payload, now, packet_id, True)
+                        engine.receive(name, payload, now)
                     else:
                         engine.set_aside(
                             name, payload, SystemError("the process died; see last-crash.log"), None

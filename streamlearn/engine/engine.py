@@ -11,13 +11,14 @@ from functools import partial
 from math import inf
 
 import msgspec
+from msgspec.structs import replace
 
 from streamlearn.engine.archive import Archive, StreamArchive
 from streamlearn.engine.counters import Counters
 from streamlearn.engine.decoding import Decoder, Malformed
 from streamlearn.engine.plan import Plan
-from streamlearn.engine.stream import Receipt, Stream
-from streamlearn.errors import Rejected, SettingsError, StoreError
+from streamlearn.engine.stream import Stream
+from streamlearn.errors import Compiling, Rejected, SettingsError, StoreError
 from streamlearn.learner.panel import check_length
 from streamlearn.messages import Message, Prediction, Rejection, RoundId
 
@@ -49,7 +50,7 @@ class Engine:
                 if stream.would_change(plan.settings.for_stream(stream.name)):
                     undo.append((stream, stream.snapshot()))
                 self._configure(stream, now)
-        except SettingsError:
+        except (SettingsError, Compiling):
             self._use(before)
             for stream, snapshot in undo:
                 stream.restore(snapshot)
@@ -96,37 +97,38 @@ class Engine:
         stream.saved_revision = stream.learner.revision
         return stream
 
-    def receive(
-        self, name: str, payload: bytes, now: float, receipt: int = 0, redelivered: bool = False
-    ) -> None:
-        """Take one payload from a stream's topic. `receipt` is the broker's number for it."""
+    def receive(self, name: str, payload: bytes, now: float, done: int = 0) -> int | None:
+        """Take one payload from a stream's topic. Its first `done` messages are only answered again.
+
+        Returns None or, if it must wait for a rule to compile, how many of its messages are done.
+        """
         self._rejections_left = _MOST_REJECTIONS_PUBLISHED
         try:
             decoded = self._decode(payload)
         except Rejected as refusal:
             self._refuse(name, refusal, None)
-            return
-        if isinstance(decoded, list):
-            self.answers.append((name, self._accept_batch(name, decoded, now, receipt, redelivered)))
-        elif prediction := self.accept(name, decoded, now, (receipt, 0), redelivered):
-            self.answers.append((name, prediction))
+            return None
+        predictions = []
+        for index, message in enumerate(decoded if isinstance(decoded, list) else (decoded,)):
+            try:
+                answer = self._repeat(name, message) if index < done else self.accept(name, message, now)
+            except Compiling:
+                return index
+            if answer:
+                predictions.append(answer)
+        if predictions or isinstance(decoded, list):
+            self.answers.append((name, predictions if isinstance(decoded, list) else predictions[0]))
+        return None
 
-    def _accept_batch(
-        self, name: str, batch: list[Message], now: float, receipt: int, redelivered: bool
-    ) -> list[Prediction]:
-        answers = [
-            self.accept(name, message, now, (receipt, i), redelivered) for i, message in enumerate(batch)
-        ]
-        return list(filter(None, answers))
+    def _repeat(self, name: str, message: Message) -> Prediction | None:
+        """The prediction that a message got when it was taken, if the stream still has it."""
+        stream = self.streams.get(name)
+        if stream is None or message.round is None or (message.advice is None and message.features is None):
+            return None
+        past = stream.archive.recall(str(message.round))
+        return past and past.prediction and replace(past.prediction, round=message.round)
 
-    def accept(
-        self,
-        name: str,
-        message: Message,
-        now: float,
-        receipt: Receipt | None = None,
-        redelivered: bool = False,
-    ) -> Prediction | None:
+    def accept(self, name: str, message: Message, now: float) -> Prediction | None:
         """Take one message. Its prediction is returned; its rejections join `answers`."""
         self.archive.now = now
         stream, prediction, accepted = self.streams.get(name), None, False
@@ -146,11 +148,11 @@ class Engine:
             stream = stream or self._new_stream(name, now)
             prediction = stream.accept(message, now)
             if message.retire and not stream.learner.duplicates:
-                stream.retire(message.retire, receipt, redelivered)
+                stream.retire(message.retire)
             accepted = name in self.streams or _brings_state(message)
         except Rejected as refusal:
             self._refuse(name, refusal, message.round)
-        except StoreError:
+        except (StoreError, Compiling):
             raise
         except Exception as error:
             self.set_aside(name, msgspec.json.encode(message), error, message.round)

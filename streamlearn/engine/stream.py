@@ -21,9 +21,6 @@ from streamlearn.messages import Message, Prediction, Rejection
 from streamlearn.pac.models import Model
 from streamlearn.settings import Learning, Limits, StreamSettings
 
-Receipt = tuple[int, int]  # the broker's number for a payload, and the message's place in it
-_RECEIPTS_SLOT, _RECEIPTS_KEPT = "receipts", 100
-
 
 class Snapshot(Struct):
     learner: LearnerState
@@ -48,7 +45,6 @@ class Stream:
         self.clock: clock.Clock | None = None
         self.assembles = self._gathers = False
         self._models: dict[str, Model] = {}
-        self._receipts: list[Receipt] = []
 
     def _learning(self, settings: StreamSettings, seed: int) -> Learning:
         """Unless a seed is set, the stream keeps the one it started with."""
@@ -121,10 +117,7 @@ class Stream:
         elif message.retire is None:
             raise Rejected("no_advice", 'the message has neither "advice" nor an "outcome"')
 
-    def retire(self, names: list[str], receipt: Receipt | None, redelivered: bool) -> None:
-        """A retirement has no round to tell a repeat by, so the broker's receipt for it is kept."""
-        if redelivered and receipt in self._receipts:
-            return
+    def retire(self, names: list[str]) -> None:
         book = self.learner.book
         seated = book.model.panel.columns if book else {}
         known = [name for name in names if name in seated]
@@ -138,9 +131,6 @@ class Stream:
             self.carried.experts.pop(name, None)
         if self.clock:
             self.clock.forget(known)
-        if receipt and seated:
-            self._receipts = [*self._receipts[-_RECEIPTS_KEPT:], receipt]
-            self.archive.keep(_RECEIPTS_SLOT, self._receipts)
 
     def due(self) -> float:
         return min(self.gatherer.due() if self.gatherer else inf, self.clock.due() if self.clock else inf)
@@ -190,9 +180,7 @@ class Stream:
             self._clock().values = msgspec.convert(value, clock.Values)
         elif slot == clock.TICKS_SLOT:
             self._clock().ticks = msgspec.convert(value, clock.Ticks)
-        elif slot == _RECEIPTS_SLOT:
-            self._receipts = msgspec.convert(value, list[Receipt])
-        else:
+        elif slot.startswith(gathering.SLOT):
             self._gatherer().open[slot.removeprefix(gathering.SLOT)] = msgspec.convert(
                 value, gathering.Gathering
             )

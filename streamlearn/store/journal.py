@@ -22,7 +22,6 @@ class Changes:
     kept: dict[tuple[int, str], object | None] = field(default_factory=dict)
     deleted: list[int] = field(default_factory=list)
     set_aside: list[tuple[float, str, bytes, str]] = field(default_factory=list)
-    outbox: list[tuple[int, str, bytes]] = field(default_factory=list)
 
 
 class Ledger:

@@ -14,7 +14,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from copy import copy
 from operator import itemgetter
 from pathlib import Path
-from typing import Self
+from typing import Protocol, Self
 
 import msgspec
 from msgspec import Struct
@@ -28,6 +28,7 @@ from streamlearn.settings import Limits, Settings, size_in_bytes
 from streamlearn.store import database, upkeep
 from streamlearn.store.database import damaged, translated, verified
 from streamlearn.store.journal import Changes, Ledger, StreamJournal
+from streamlearn.store.outbox import Outbox
 from streamlearn.store.pages import Row, entries_of, rounds_of
 from streamlearn.store.upkeep import Progress
 
@@ -47,12 +48,22 @@ class Identity(Struct):
     limits: Limits = Limits()  # those that the entries since the snapshots were accepted under
 
 
+class Table(Protocol):
+    """State of a driver's own, which is committed together with the journal."""
+
+    def has_changes(self) -> bool: ...
+
+    def write(self, db: sqlite3.Connection) -> None:
+        """Inside the transaction, which may yet fail and be tried again."""
+
+    def committed(self) -> None: ...
+
+
 class Store(Ledger):
     def __init__(self, db: sqlite3.Connection, history_points: int = 0) -> None:
         super().__init__(db)
         self.capacity = 2**62
         self._tail_bytes = 0
-        self._published: list[int] = []
         try:
             with translated():
                 self._meta = dict(db.execute("SELECT key, value FROM meta").fetchall())
@@ -120,8 +131,8 @@ class Store(Ledger):
                 _replay(self.engine.streams[journal.name], row)
         for id, slot, value in db.execute("SELECT * FROM kept ORDER BY rowid"):
             self.engine.streams[self.journals[id].name].restore_slot(slot, msgspec.json.decode(value))
-        self.unpublished = db.execute("SELECT * FROM outbox ORDER BY id").fetchall()
-        self._last_outbox = max((row[0] for row in self.unpublished), default=0)
+        self.outbox = Outbox(db)
+        self.tables: list[Table] = [self.outbox]
 
     def configure(self, plan: Plan, now: float) -> None:
         self.now = now
@@ -151,15 +162,6 @@ class Store(Ledger):
             self.engine.streams[stream].restore(verified(crc, state))
             for row in journal.rows(after=seq):
                 _replay(self.engine.streams[stream], row)
-
-    def promise(self, topic: str, payload: bytes) -> int:
-        """Keep an answer that no redelivery would bring back, until `fulfil` says the broker has it."""
-        self._last_outbox += 1
-        self.changes.outbox.append((self._last_outbox, topic, payload))
-        return self._last_outbox
-
-    def fulfil(self, promise: int) -> None:
-        self._published.append(promise)
 
     def save_all(self) -> None:
         for journal in list(self.unsaved):
@@ -191,7 +193,8 @@ class Store(Ledger):
             "counters": msgspec.json.encode(self.engine.counters),
         }
         meta = {key: value for key, value in meta.items() if value != self._meta.get(key)}
-        if not (meta or indexing or self._published or changes != _NOTHING):
+        tables = [table for table in self.tables if table.has_changes()]
+        if not (meta or indexing or tables or changes != _NOTHING):
             return
         progress, trimmed = copy(self._progress), []
         with translated():
@@ -199,6 +202,8 @@ class Store(Ledger):
                 if not self.db.in_transaction:
                     self.db.execute("BEGIN IMMEDIATE")
                 self._write_inputs(changes)
+                for table in tables:
+                    table.write(self.db)
                 if indexing:
                     trimmed = self._keep_up(progress)
                 if indexing or changes.snapshots:
@@ -211,7 +216,9 @@ class Store(Ledger):
                 with suppress(sqlite3.Error):
                     self.db.execute("ROLLBACK")
                 raise
-        self.changes, self._published, self._progress, self._tail_bytes = Changes(), [], progress, tail_bytes
+        self.changes, self._progress, self._tail_bytes = Changes(), progress, tail_bytes
+        for table in tables:
+            table.committed()
         self._meta.update(meta)
         for stream in trimmed:
             self.journals[stream].complete = False
@@ -243,8 +250,6 @@ class Store(Ledger):
                 "DELETE FROM kept WHERE stream = ? AND slot = ?",
                 [k for k, v in changes.kept.items() if v is None],
             ),
-            ("INSERT INTO outbox VALUES (?, ?, ?)", changes.outbox),
-            ("DELETE FROM outbox WHERE id = ?", [(id,) for id in self._published]),
             ("INSERT INTO set_aside VALUES (?, ?, ?, ?)", changes.set_aside),
         ):
             if rows:

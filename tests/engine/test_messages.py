@@ -129,10 +129,10 @@ def test_sections_apply_from_the_widest_filter_to_the_streams_own_name():
 def test_a_retirement_delivered_again_does_not_remove_an_expert_that_came_back():
     rig = Rig()
     rig.send({"round": 1, "advice": VOTE, "outcome": "up"})
-    rig.send({"retire": ["bob"]}, receipt=7)
+    rig.send({"retire": ["bob"]})
     assert list(rig.summary().experts) == ["ann"]
     rig.send({"round": 2, "advice": VOTE, "outcome": "up"})
-    rig.send({"retire": ["bob"]}, receipt=7, redelivered=True)
+    rig.send({"retire": ["bob"]}, done=1)
     assert rig.summary().experts["bob"].rounds == 1
 
 
