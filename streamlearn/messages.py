@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 from msgspec import Meta, Struct
 from msgspec.json import schema_components
 
-Kind = Literal["label", "number", "distribution"]
+KindName = Literal["label", "number", "distribution"]
 RoundId = int | str
 Value = bool | int | float | str
 LARGEST = 1e30  # a number beyond this, either way, is unusable
@@ -19,7 +19,7 @@ class Message(Struct, omit_defaults=True, gc=False):
         Annotated[dict[str, Any] | list[Any], Meta(description="What each expert says; null sleeps.")] | None
     ) = None
     outcome: Value | None = None
-    kind: Kind | None = None
+    kind: KindName | None = None
     features: Annotated[dict[str, Any], Meta(description="Inputs for fitted models.")] | None = None
     retire: Annotated[list[str], Meta(description="Experts to remove.")] | None = None
     cancel: Annotated[bool, Meta(description="Close the round without a score.")] = False
@@ -52,6 +52,7 @@ class Rejection(Struct, omit_defaults=True, frozen=True, gc=False):
     round: RoundId | None
     expert: str | None = None
     accepted: bool = False
+    count: Annotated[int, Meta(description="How many like remarks this stands for.")] = 1
 
 
 class ExpertSummary(Struct, frozen=True, gc=False):
@@ -66,7 +67,7 @@ class ExpertSummary(Struct, frozen=True, gc=False):
 class Summary(Struct, frozen=True, gc=False):
     """How a stream is doing. Losses are totals over the scored rounds."""
 
-    kind: Kind | None = None
+    kind: KindName | None = None
     rule: str | None = None
     loss_name: str | None = None
     rounds: int = 0

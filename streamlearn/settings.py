@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import Annotated, Any, Literal, TypeVar
 
 import msgspec
@@ -10,7 +11,7 @@ from msgspec.structs import asdict, replace
 
 from streamlearn import topics
 from streamlearn.errors import SettingsError
-from streamlearn.messages import Kind
+from streamlearn.messages import KindName
 
 T = TypeVar("T")
 Positive = Annotated[float, Meta(gt=0, le=1e100)]
@@ -40,6 +41,7 @@ def seconds(duration: Duration) -> float:
     return _quantity(duration, _SECONDS, '"200ms", "15m" or "2h"')
 
 
+@lru_cache(maxsize=64)
 def size_in_bytes(size: Size) -> int:
     return int(_quantity(size, _BYTES, '"512KB" or "2GB"'))
 
@@ -51,7 +53,7 @@ class Section(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=Tru
 class Learning(Section, frozen=True):
     """How a stream learns. None leaves the choice to the stream's kind and rule."""
 
-    kind: Kind | None = None
+    kind: KindName | None = None
     rule: str | None = None
     loss: str | None = None
     seed: Annotated[int, Meta(ge=-(2**63), le=2**63 - 1)] | None = None
@@ -101,7 +103,7 @@ class StreamSettings(Learning, frozen=True):
 
 
 class Limits(Section, frozen=True):
-    """Input past these is refused, or for the last two, the oldest round expires."""
+    """Input past these is refused, or for the last three, the oldest round expires."""
 
     payload: Size = "8MB"
     nesting: Annotated[int, Meta(ge=4, le=200)] = 32
@@ -110,11 +112,14 @@ class Limits(Section, frozen=True):
     labels: Count = 1_000
     streams: Count = 100_000
     name_length: Annotated[int, Meta(ge=1, le=10_000)] = 256
+    round_bytes: Size = "32MB"
     open_rounds: Count = 100_000
+    open_bytes: Size = "1GB"
     waiting_outcomes: Count = 100_000
 
     def __post_init__(self) -> None:
-        size_in_bytes(self.payload)
+        for size in (self.payload, self.round_bytes, self.open_bytes):
+            size_in_bytes(size)
 
 
 class Settings(Section, frozen=True):

@@ -1,6 +1,6 @@
 """Every rule that fits, on every stream of some files, beside the baseline and the oracles.
 
-A survey of each file finds its streams, which are sorted into contests by kind and loss. Each rule and the
+A survey of each file finds its streams, which are sorted into groups by kind and loss. Each rule and the
 oracles then get a job for each file. Figures are kept by stream, so the split into jobs changes none.
 """
 
@@ -14,19 +14,20 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from streamlearn.backtest.contests import HINDSIGHT, Comparison, Contest, Entrant
+from streamlearn.backtest.groups import HINDSIGHT, Comparison, FileStreams, Group
 from streamlearn.backtest.jobs import Findings, Input, Job, LookBack, Survey, Trial
 from streamlearn.backtest.oracles import MOST_MIXED
-from streamlearn.backtest.schedule import Schedule
 from streamlearn.backtest.workers import Workers
 from streamlearn.errors import InputError, SettingsError
+from streamlearn.kinds import KINDS
 from streamlearn.learner.history import Trace
-from streamlearn.learner.recipe import complete, rules_that_fit
+from streamlearn.learner.method import method_for
+from streamlearn.learner.schedule import Schedule
 from streamlearn.messages import Summary
 from streamlearn.recordings import ReadOptions
 from streamlearn.settings import Settings
 
-Piece = tuple[Contest, Entrant, str]  # with a rule's name, or HINDSIGHT
+Piece = tuple[Group, FileStreams, str]  # with a rule's name, or HINDSIGHT
 
 
 @dataclass
@@ -38,45 +39,43 @@ class Comparer:
     only_rule: str | None = None
     on_progress: Callable[[float], None] | None = None
     remarks: list[str] = field(default_factory=list)
-    _contests: list[Contest] = field(default_factory=list)
+    _groups: list[Group] = field(default_factory=list)
 
     def compare(self, inputs: Sequence[Input]) -> list[Comparison]:
         """One comparison for each kind and loss, the one with the most rounds first."""
-        self._contests = contests = sorted(self._survey(inputs), key=lambda contest: -contest.rounds())
-        if not contests:
+        self._groups = groups = sorted(self._survey(inputs), key=lambda group: -group.rounds())
+        if not groups:
             raise InputError("no round has both advice and an outcome, so there is nothing to compare")
         self._play(
             [
-                (contest, entrant, rule)
-                for contest in contests
-                for rule in (HINDSIGHT, *self._rules(contest))
-                for entrant in contest.entrants.values()
-                if any(summary.rule != rule for summary in entrant.surveyed.values())
+                (group, member, rule)
+                for group in groups
+                for rule in (HINDSIGHT, *self._rules(group))
+                for member in group.files.values()
+                if any(summary.rule != rule for summary in member.surveyed.values())
             ]
         )
-        for contest in contests:
-            self._remark_on_oracles(contest)
-        entered = Counter(file for contest in contests for file in contest.entrants)
+        for group in groups:
+            self._remark_on_oracles(group)
+        entered = Counter(file for group in groups for file in group.files)
         return [
-            one.conclude(self._rules(one), self.switches, all(entered[file] == 1 for file in one.entrants))
-            for one in contests
+            one.conclude(self._rules(one), self.switches, all(entered[file] == 1 for file in one.files))
+            for one in groups
         ]
 
     def chart(self, rule: str, points: int) -> tuple[dict[str, Summary], dict[str, Trace]]:
         """Play the first comparison's streams again under one rule, keeping their history."""
-        contest = self._contests[0]
-        self._play([(contest, entrant, rule) for entrant in contest.entrants.values()], points)
-        names = {key: ": ".join(key) if len(contest.entrants) > 1 else key[1] for key in contest.surveyed()}
-        summaries = {name: contest.summaries[rule][key] for key, name in names.items()}
-        return summaries, {name: contest.traces[key] for key, name in names.items() if key in contest.traces}
+        group = self._groups[0]
+        self._play([(group, member, rule) for member in group.files.values()], points)
+        names = {key: ": ".join(key) if len(group.files) > 1 else key[1] for key in group.surveyed()}
+        summaries = {name: group.summaries[rule][key] for key, name in names.items()}
+        return summaries, {name: group.traces[key] for key, name in names.items() if key in group.traces}
 
-    def _rules(self, contest: Contest) -> list[str]:
-        return [
-            r.name for r in rules_that_fit(contest.kind, contest.loss) if self.only_rule in (None, r.name)
-        ]
+    def _rules(self, group: Group) -> list[str]:
+        return [r.name for r in group.kind.rules(group.loss) if self.only_rule in (None, r.name)]
 
-    def _survey(self, inputs: Sequence[Input]) -> list[Contest]:
-        contests: dict[tuple[str, float | None], Contest] = {}
+    def _survey(self, inputs: Sequence[Input]) -> list[Group]:
+        groups: dict[tuple[str, str, float | None], Group] = {}
         surveys = self.workers.run([Survey(one, self.settings, self.schedule) for one in inputs])
         for input, survey in zip(inputs, surveys, strict=True):
             assert survey.settings is not None
@@ -87,38 +86,40 @@ class Comparer:
                 self.remarks.append(f"{where}left out, having no scored round: stream {idle[0]!r}{more}")
             for name, summary in survey.summaries.items():
                 if summary.rounds and summary.kind and summary.rule and (loss := summary.loss_name):
-                    quantile = complete(survey.settings.for_stream(name).learning(), summary.kind).quantile
-                    contest = contests.setdefault((loss, quantile), Contest(summary.kind, loss, quantile))
-                    entrant = contest.entrants.setdefault(input.name, Entrant(input, survey.settings, {}))
-                    entrant.surveyed[name] = summary
-                    contest.take(input.name, summary.rule, Findings({name: summary}))
-        return list(contests.values())
+                    kind = KINDS[summary.kind]
+                    quantile = method_for(survey.settings.for_stream(name).learning(), kind).quantile
+                    group = groups.setdefault((kind.name, loss, quantile), Group(kind, loss, quantile))
+                    member = group.files.setdefault(input.name, FileStreams(input, survey.settings, {}))
+                    member.surveyed[name] = summary
+                    group.take(input.name, summary.rule, Findings({name: summary}))
+        return list(groups.values())
 
     def _play(self, pieces: list[Piece], points: int = 0) -> None:
         # Every job reads its whole file, so streams are split only to give idle workers something to do.
         shares = math.ceil(self.workers.count / len(pieces))
         owners, jobs = [], []
-        for contest, entrant, rule in pieces:
-            names = list(entrant.surveyed)
+        for group, member, rule in pieces:
+            names = list(member.surveyed)
             for share in range(min(shares, len(names))):
-                owners.append((contest, rule))
-                jobs.append(self._job(entrant, frozenset(names[share::shares]), rule, contest.loss, points))
+                owners.append((group, rule))
+                jobs.append(self._job(member, frozenset(names[share::shares]), rule, group, points))
         for done, findings in enumerate(self.workers.run(jobs)):
-            contest, rule = owners[done]
-            contest.take(jobs[done].input.name, rule, findings)
+            group, rule = owners[done]
+            group.take(jobs[done].input.name, rule, findings)
             if self.on_progress:
                 self.on_progress((done + 1) / len(jobs))
 
-    def _job(self, entrant: Entrant, streams: frozenset[str], rule: str, loss: str, points: int) -> Job:
+    def _job(self, member: FileStreams, streams: frozenset[str], rule: str, group: Group, points: int) -> Job:
+        common = member.input, member.settings, self.schedule, streams, group.kind.name, group.loss
         if rule == HINDSIGHT:
-            return LookBack(entrant.input, entrant.settings, self.schedule, streams, loss, self.switches)
-        return Trial(entrant.input, entrant.settings, self.schedule, streams, rule, loss, points)
+            return LookBack(*common, self.switches)
+        return Trial(*common, rule, points)
 
-    def _remark_on_oracles(self, contest: Contest) -> None:
-        surveyed = contest.surveyed()
-        if extra := sum(found.rounds - surveyed[key].rounds for key, found in contest.hindsight.items()):
+    def _remark_on_oracles(self, group: Group) -> None:
+        surveyed = group.surveyed()
+        if extra := sum(found.rounds - surveyed[key].rounds for key, found in group.hindsight.items()):
             self.remarks.append(f"the oracles are charged for {extra:+,} rounds, compared with the rules")
-        if contest.kind != "label" and any(len(one.experts) > MOST_MIXED for one in surveyed.values()):
+        if not group.kind.drawn and any(len(one.experts) > MOST_MIXED for one in surveyed.values()):
             self.remarks.append(f"the best fixed mix is sought among a stream's {MOST_MIXED:,} best experts")
 
 

@@ -10,14 +10,15 @@ from typing import Self
 from msgspec import structs
 
 from streamlearn.backtest.oracles import Hindsight, look_back
+from streamlearn.backtest.oracles.reading import Collector
 from streamlearn.backtest.replay import replay_recording
 from streamlearn.backtest.run import Backtest, Run
-from streamlearn.backtest.schedule import Schedule
 from streamlearn.errors import InputError
+from streamlearn.kinds import KINDS
 from streamlearn.learner.history import Trace
-from streamlearn.messages import Summary
+from streamlearn.learner.schedule import Schedule
+from streamlearn.messages import KindName, Summary
 from streamlearn.recordings import ReadOptions, open_recording
-from streamlearn.rules.losses import LOSSES
 from streamlearn.settings import Learning, Settings, StreamSettings
 
 
@@ -90,12 +91,16 @@ class Trial(Job):
     """Replay some streams, all of one loss, under one rule."""
 
     streams: frozenset[str]
-    rule: str
+    kind: KindName
     loss: str
+    rule: str
     history_points: int = 0
 
     def work(self, run: Run) -> Findings:
-        run.settings, run.keeps = _under(run.settings, self.rule, self.loss), self.streams.__contains__
+        run.settings, run.keeps = (
+            _under(run.settings, self.rule, self.kind, self.loss),
+            self.streams.__contains__,
+        )
         run.history_points = self.history_points
         with _said_already():
             backtest = _unless_over_limit(run)
@@ -109,19 +114,24 @@ class LookBack(Job):
     """Work out the oracles for some streams, all of one loss."""
 
     streams: frozenset[str]
+    kind: KindName
     loss: str
     switches: int
 
     def work(self, run: Run) -> Findings:
-        from streamlearn.backtest.oracles.reading import read_rounds  # spares the other jobs its imports
-
-        run.settings, run.keeps = _under(run.settings, "mean", self.loss), self.streams.__contains__
+        run.settings, run.keeps = (
+            _under(run.settings, "mean", self.kind, self.loss),
+            self.streams.__contains__,
+        )
         with TemporaryFile() as file, _said_already():
-            try:
-                streams = read_rounds(run, LOSSES[self.loss][0], self.streams, file)
-            except InputError as error:  # a journal is stricter about streams' names than a replay
-                return Findings(left_out=self.input.named(str(error)))
-            return Findings(hindsight={name: look_back(one, self.switches) for name, one in streams.items()})
+            run.listener = collector = Collector(run.settings, KINDS[self.kind], file)
+            replay_recording(run)
+            streams = collector.finish().items()
+            return Findings(
+                hindsight={
+                    name: look_back(one, self.switches) for name, one in streams if name in self.streams
+                }
+            )
 
 
 def _unless_over_limit(run: Run) -> Backtest | None:
@@ -133,11 +143,11 @@ def _unless_over_limit(run: Run) -> Backtest | None:
         raise
 
 
-def _under(settings: Settings, rule: str, loss: str) -> Settings:
+def _under(settings: Settings, rule: str, kind: KindName, loss: str) -> Settings:
     """The loss fixes the kind. Sections for other streams follow suit, since all are checked."""
 
     def changed(section: StreamSettings) -> StreamSettings:
-        return structs.replace(section, rule=rule, loss=loss, kind=section.kind and LOSSES[loss][0])
+        return structs.replace(section, rule=rule, loss=loss, kind=section.kind and kind)
 
     streams = {name: changed(section) for name, section in settings.streams.items()}
     return structs.replace(settings, defaults=changed(settings.defaults), streams=streams)

@@ -9,11 +9,12 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from streamlearn import topics
-from streamlearn.backtest.blocks import ambiguous_input
 from streamlearn.backtest.run import Backtest, Run
-from streamlearn.backtest.schedule import Schedule
-from streamlearn.engine.plan import make_plan
+from streamlearn.backtest.tables import ambiguous_input
+from streamlearn.engine.checked_settings import check_settings
+from streamlearn.engine.engine import Engine
 from streamlearn.errors import InputError
+from streamlearn.learner.schedule import Schedule
 from streamlearn.messages import Prediction, Recorded, Rejection, RoundId
 from streamlearn.store.store import Store
 
@@ -22,20 +23,20 @@ _COMMIT_EVERY = 2_000
 
 
 def play_messages(run: Run, state_dir: Path | None) -> Backtest:
-    plan = make_plan(run.settings)
+    # Without a state directory nothing is trimmed: every repeat in the file must be seen.
+    checked = check_settings(run.settings if state_dir else replace(run.settings, journal_size="100TB"))
     lines = run.recording.messages()
     if run.keeps is not None:
         lines = (line for line in lines if line[1].topic is not None or run.keeps(line[1].stream or ""))
     if run.schedule != Schedule():
         lines = _held_back(lines, run.schedule)
     points = run.history_points
-    with Store.scratch(points) if state_dir is None else Store.open(state_dir, max(points, 128)) as store:
-        store.engine.seed = 0
-        store.engine.history_streams = math.inf if points else run.settings.metrics_streams
-        player = _Player(run, store, durable=state_dir is not None)
-        store.configure(plan, player.now)
-        if state_dir is None:
-            store.capacity = 2**62  # every repeat in the file must be seen
+    with Store.scratch() if state_dir is None else Store.open(state_dir) as store:
+        charted = math.inf if points else run.settings.metrics_streams
+        tap = run.listener.accepted if run.listener else None
+        engine = Engine(store, 0, max(points, 128) if state_dir else points, charted, tap=tap)
+        player = _Player(run, engine, durable=state_dir is not None)
+        engine.configure(checked, player.now)
         for count, (number, message) in enumerate(lines, 1):
             player.play(number, message)
             if count % _COMMIT_EVERY == 0:
@@ -46,11 +47,11 @@ def play_messages(run: Run, state_dir: Path | None) -> Backtest:
 class _Player:
     """The clock is the recording's: it stands still where lines have no time."""
 
-    def __init__(self, run: Run, store: Store, durable: bool) -> None:
-        self._run, self._store, self._engine = run, store, store.engine
+    def __init__(self, run: Run, engine: Engine, durable: bool) -> None:
+        self._run, self._engine = run, engine
         self._durable = durable
         self.now, self._timed, self._line = time.time() if durable else 0.0, False, 0
-        self._duplicates_before = store.engine.counters.duplicates
+        self._duplicates_before = engine.counters.duplicates
         self._names: list[str] = []
         self._predictions: list[Prediction] = []
         self._held: dict[str, list[RoundId | None]] = defaultdict(list)
@@ -66,7 +67,7 @@ class _Player:
                 engine.resume(self.now)
             engine.advance(self.now)
         if message.topic is not None:
-            if not self._timed and engine.plan.router.route(message.topic):
+            if not self._timed and engine.checked.router.route(message.topic):
                 raise InputError(
                     f"{self._run.recording.name}, line {line}: a mapped topic's value needs a time"
                 )
@@ -78,9 +79,8 @@ class _Player:
         duplicates = engine.counters.duplicates
         prediction = engine.accept(name, message, self.now)
         if prediction is not None and (self._durable or engine.counters.duplicates == duplicates):
-            engine.answers.append((name, prediction))
-        if engine.answers:
-            self._collect()
+            engine.answers.ready.append((name, prediction))
+        self._collect()
 
     def _meet(self, name: str) -> None:
         self._played[name] = None
@@ -91,7 +91,8 @@ class _Player:
             raise InputError(f"{self._run.recording.name}, line {self._line}: the stream {error}") from None
 
     def _collect(self) -> None:
-        for name, answer in self._engine.take_answers():
+        self._engine.answers.release(self.now)
+        for name, answer in self._engine.answers.take():
             if isinstance(answer, Rejection):
                 if answer.reason == "ambiguous_kind":
                     self._held[name].append(answer.round)
@@ -112,7 +113,7 @@ class _Player:
                 self._predictions.append(past.prediction)
 
     def commit(self) -> None:
-        self._store.commit()
+        self._engine.commit()
         self._engine.changed.clear()
         if self._run.writer:
             self._run.writer.write(self._names, self._predictions)
@@ -126,20 +127,20 @@ class _Player:
         engine.close_gatherings()
         self._collect()
         for name in self._held.keys() & engine.streams.keys():
-            if engine.streams[name].learner.book is None:
+            if engine.streams[name].core.kind() is None:
                 raise ambiguous_input(name)
             self._release(name)
         if self._durable:
-            self._store.save_all()
+            engine.save(everything=True)
         self.commit()
         self._run.duplicates = engine.counters.duplicates - self._duplicates_before
         keeps, points = self._run.keeps, self._run.history_points
         streams = [
-            s for s in engine.streams.values() if s.name in self._played or (s.clock and s.learner.book)
+            s for s in engine.streams.values() if s.name in self._played or (s.clock and s.core.kind())
         ]
         streams = [stream for stream in streams if keeps is None or keeps(stream.name)]
-        traces = {stream.name: trace for stream in streams if points and (trace := stream.trace(points))}
-        return Backtest({stream.name: stream.learner.summary() for stream in streams}, traces)
+        traces = {stream.name: trace for stream in streams if points and (trace := stream.core.trace(points))}
+        return Backtest({stream.name: stream.core.summary() for stream in streams}, traces)
 
 
 def _held_back(lines: Iterator[Line], schedule: Schedule) -> Iterator[Line]:

@@ -6,16 +6,16 @@ from msgspec import to_builtins
 from msgspec.structs import replace
 
 from streamlearn import topics
-from streamlearn.learner.recipe import complete
-from streamlearn.messages import Kind
+from streamlearn.kinds.kind import Kind
+from streamlearn.learner.method import method_for
 from streamlearn.settings import Learning
 
 
-def settings_for(given: Learning, kind: Kind, rule: str, loss: str) -> Learning:
+def settings_for(given: Learning, kind: type[Kind], rule: str, loss: str) -> Learning:
     """The rule and the loss, which fixes the kind, with whatever else was given and has an effect."""
-    recipe = complete(replace(given, rule=rule, loss=loss), kind)
+    method = method_for(replace(given, rule=rule, loss=loss), kind)
     unasked = {name: None for name in Learning.__struct_fields__ if getattr(given, name) is None}
-    chosen = replace(recipe, **{**unasked, "rule": rule, "loss": loss})
+    chosen = replace(method, **{**unasked, "rule": rule, "loss": loss})
     return replace(chosen, case_sensitive=chosen.case_sensitive or None)
 
 

@@ -4,8 +4,8 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from streamlearn.backtest.chunks import play_chunks
 from streamlearn.backtest.run import Backtest, Run
-from streamlearn.backtest.tables import play_chunks
 from streamlearn.errors import InputError
 from streamlearn.recordings.chunk import Irregular
 from streamlearn.settings import Limits, Settings, StreamSettings, overlay, parse

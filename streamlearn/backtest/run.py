@@ -3,11 +3,13 @@
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Protocol
 
-from streamlearn.backtest.schedule import Schedule
 from streamlearn.errors import InputError
+from streamlearn.learner.bulk import Played
+from streamlearn.learner.events import Entry
 from streamlearn.learner.history import Trace
+from streamlearn.learner.schedule import Schedule
 from streamlearn.messages import Rejection, Summary
 from streamlearn.recordings.recording import Recording
 from streamlearn.settings import Settings
@@ -26,6 +28,17 @@ class Backtest:
     traces: dict[str, Trace]  # empty unless `Run.history_points` asked for them
 
 
+class Listener(Protocol):
+    """Hears the rounds as they were read: in bulk, or as the entries of messages."""
+
+    def played(self, stream: str, played: Played) -> None: ...
+
+    def accepted(self, stream: str, entry: Entry | None) -> None:
+        """None when the stream is deleted."""
+
+    def reset(self) -> None: ...
+
+
 @dataclass
 class Run:
     recording: Recording
@@ -33,6 +46,7 @@ class Run:
     schedule: Schedule = field(default_factory=Schedule)
     stream: str = "default"  # for rounds that name none
     writer: "PredictionWriter | None" = None
+    listener: Listener | None = None
     history_points: int = 0
     keeps: Callable[[str], bool] | None = None  # which streams to play; all, if None
     on_progress: Callable[[float], None] | None = None
@@ -43,10 +57,9 @@ class Run:
     def notice(self, line: int, rejection: Rejection) -> None:
         """A recording of a live bus goes on past a bad message, as the daemon did. A table must be right."""
         reason = rejection.reason
-        fatal = reason in _LIMITS or (
-            self.recording.is_table and not rejection.accepted and reason not in _NORMAL_IN_TABLES
-        )
-        self.reasons[reason] += 1
+        wrong_in_table = self.recording.is_table and reason not in _NORMAL_IN_TABLES
+        fatal = not rejection.accepted and (reason in _LIMITS or wrong_in_table)
+        self.reasons[reason] += rejection.count
         if fatal or self.reasons[reason] <= _SHOWN_PER_REASON:
             who = f", expert {rejection.expert!r}" if rejection.expert is not None else ""
             text = f"{self.recording.name}, line {line}{who}: {rejection.detail} ({reason})"
@@ -73,3 +86,5 @@ class Run:
         self.reasons.clear()
         if self.writer:
             self.writer.reset()
+        if self.listener:
+            self.listener.reset()

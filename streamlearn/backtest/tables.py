@@ -1,138 +1,129 @@
-"""Replay in bulk: chunks of a table, split by stream."""
+"""Plays tables, whether from arrays or files: each stream's kind is found by looking ahead, then in bulk."""
 
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Callable, Iterator
 
 import numpy as np
-import polars as pl
-from msgspec.structs import asdict
-from numpy.typing import NDArray
 
-from streamlearn.backtest.blocks import BlockStream
-from streamlearn.backtest.run import Backtest, Run
-from streamlearn.errors import InputError
-from streamlearn.learner.block import Block
-from streamlearn.learner.bulk import ShowsNumbers
-from streamlearn.learner.learner import Learner
-from streamlearn.messages import Prediction
-from streamlearn.recordings.chunk import Chunk
-from streamlearn.rules.layout import PREDICTION
-from streamlearn.rules.rule import Floats
+from streamlearn.errors import InputError, Rejected
+from streamlearn.kinds.columns import Columns
+from streamlearn.kinds.inference import NUMBERS, Evidence, Finding, shows_numbers
+from streamlearn.kinds.kind import Certainty
+from streamlearn.learner.bulk import BulkPlayer, Played
+from streamlearn.learner.history import History, Trace
+from streamlearn.learner.method import method_for, possible_kinds
+from streamlearn.learner.model import Model
+from streamlearn.learner.schedule import Schedule
+from streamlearn.messages import Rejection, Summary
+from streamlearn.settings import Learning, Limits
 
-Rows = NDArray[np.integer]
-
-
-def play_chunks(run: Run) -> Backtest:
-    """A stream that shows its first real number late is a number stream from the start, in a second pass."""
-    numeric: set[str] = set()
-    while True:
-        table = _Pass(run, numeric)
-        for chunk in run.recording.chunks():
-            table.play(chunk)
-            run.report_progress()
-        if not table.misjudged:
-            return table.finish()
-        numeric |= table.misjudged
-        run.start_again()
+Notify = Callable[[int, Rejection], None]  # with the row
+_GLANCE = 4_096  # rows; a night of zeros is usually over by then, which spares a second pass
 
 
-def split_by_stream(chunk: Chunk, default: str) -> Iterator[tuple[str, Rows, Block]]:
-    if chunk.streams is None:
-        yield default, np.arange(len(chunk)), chunk.block
-        return
-    groups = chunk.streams.to_frame("stream").with_row_index().group_by("stream", maintain_order=True).all()
-    for name, rows in zip(groups["stream"], groups["index"], strict=True):
-        yield name, rows.to_numpy(), chunk.block if len(groups) == 1 else chunk.block.take(rows.to_numpy())
-
-
-class _Pass:
-    def __init__(self, run: Run, numeric: set[str]) -> None:
-        self._run = run
-        self._numeric = numeric
-        self._streams: dict[str, BlockStream] = {}
-        self.misjudged: set[str] = set()
-
-    def play(self, chunk: Chunk) -> None:
-        run = self._run
-        output = _Output(chunk, run.stream) if run.writer else None
-        for name, rows, block in split_by_stream(chunk, run.stream):
-            if name not in self.misjudged and (run.keeps is None or run.keeps(name)):
-                self._play_stream(name, chunk.lines[rows], rows, block, output)
-        if output:
-            output.write(run)
-
-    def _play_stream(
-        self, name: str, lines: Rows, rows: Rows, block: Block, output: "_Output | None"
+class TablePlayer:
+    def __init__(
+        self, settings: Callable[[str], Learning], limits: Limits, schedule: Schedule, history_points: int = 0
     ) -> None:
-        stream = self._stream(name)
+        self._settings, self._limits, self._schedule, self._points = (
+            settings,
+            limits,
+            schedule,
+            history_points,
+        )
+        self.streams: dict[str, BulkPlayer | Evidence] = {}
+        self.numeric: set[str] = set()  # those whose kind took a later row to see
 
-        def publish(row: int, tickets: Floats) -> None:
-            assert output is not None
-            output.take(stream.learner, rows[row : row + len(tickets)], tickets)
+    def passes(self) -> Iterator[None]:
+        """Play the whole table in each. There is another if a stream showed its first real number late."""
+        while not self.streams or any(map(_overturned, self.streams.values())):
+            self.streams = {}
+            yield
+            if not self.streams:
+                return
 
-        try:
-            stream.play(
-                block, lambda row, what: self._run.notice(lines[row], what), publish if output else None
-            )
-        except ShowsNumbers:
-            del self._streams[name]
-            self._numeric.add(name)
-            if stream.blocks > 1:
-                self.misjudged.add(name)
-            else:  # nothing of it has been written yet
-                self._play_stream(name, lines, rows, block, output)
+    def is_futile(self) -> bool:
+        """Whether this pass has nothing left to find out."""
+        return bool(self.streams) and all(map(_overturned, self.streams.values()))
 
-    def _stream(self, name: str) -> BlockStream:
-        run = self._run
-        if name not in self._streams:
-            if len(self._streams) >= run.settings.limits.streams:
-                raise InputError(f"{run.recording.name} has more than limits.streams = {len(self._streams)}")
-            settings: dict[str, Any] = asdict(run.settings.for_stream(name).learning())
-            if name in self._numeric:
-                settings["kind"] = "number"
-            learner = Learner(stream=name, limits=run.settings.limits, **settings)
-            learner.history_capacity = run.history_points
-            self._streams[name] = BlockStream(learner, run.schedule.delay, run.schedule.block)
-        return self._streams[name]
+    def play(self, name: str, columns: Columns, notify: Notify) -> Iterator[Played]:
+        """The stream's next rounds."""
+        player = self.streams.get(name, Evidence())
+        if isinstance(player, Evidence):
+            player = self._start(name, player, columns, notify)
+        self.streams[name] = player
+        if isinstance(player, BulkPlayer) and not player.overturned:
+            for played in player.play(columns):
+                for remark in played.remarks:
+                    notify(played.row, remark)
+                yield played
+        if _overturned(player):
+            self.numeric.add(name)
 
-    def finish(self) -> Backtest:
-        summaries = {name: stream.finish() for name, stream in self._streams.items()}
-        books = {name: stream.learner.book for name, stream in self._streams.items()}
-        traces = {
-            name: book.history.trace(book.model) for name, book in books.items() if book and book.history
-        }
-        return Backtest(summaries, traces)
+    def _start(
+        self, name: str, evidence: Evidence, columns: Columns, notify: Notify
+    ) -> BulkPlayer | Evidence:
+        """The first round that a live stream would take gives the kind."""
+        settings, refusals = self._settings(name), []
+        for row in range(len(columns)):
+            advice, outcome = columns.row(row)
+            try:
+                found = evidence.weigh(advice.values(), outcome, possible_kinds(settings))
+                found = self._look_ahead(name, found, columns)
+                if isinstance(found, Evidence):
+                    return found
+                model = self._model(name, settings, found)
+                model.combiner.vet(advice)
+                if outcome is not None:
+                    model.kind.read_outcome(outcome)
+            except Rejected as refusal:
+                refusals.append(Rejection(refusal.reason, refusal.detail, row))
+                continue
+            player = BulkPlayer(model, self._schedule)
+            player.overturned = evidence.small_integers  # earlier rows went by unplayed
+            return player
+        for row, remark in enumerate(refusals):
+            notify(row, remark)
+        return evidence
+
+    def _look_ahead(self, name: str, found: Finding | Evidence, columns: Columns) -> Finding | Evidence:
+        if not isinstance(found, Evidence) and found[1] is not Certainty.PROVISIONAL:
+            return found
+        rows = slice(None if isinstance(found, Evidence) else _GLANCE)
+        cells = np.union1d(columns.advice[rows], columns.outcomes[rows])
+        if name in self.numeric or shows_numbers(map(columns.value, cells[np.isfinite(cells)].tolist())):
+            self.numeric.add(name)
+            return NUMBERS
+        return found
+
+    def _model(self, name: str, settings: Learning, found: Finding) -> Model:
+        kind, certainty = found
+        model = Model(
+            name, method_for(settings, kind), Certainty.TOLD if settings.kind else certainty, self._limits
+        )
+        model.keep_history(History(self._points) if self._points else None)
+        return model
+
+    def finish(self) -> tuple[dict[str, Summary], dict[str, Trace]]:
+        summaries, traces = {}, {}
+        for name, player in self.streams.items():
+            if isinstance(player, BulkPlayer):
+                summaries[name] = player.finish()
+                if trace := player.model.trace():
+                    traces[name] = trace
+            elif player.small_integers:
+                raise ambiguous_input(name)
+            else:
+                settings = self._settings(name)
+                summaries[name] = Summary(settings.kind, settings.rule, settings.loss)
+        return summaries, traces
 
 
-class _Output:
-    """A chunk's predictions, put back in the file's order."""
+def _overturned(player: BulkPlayer | Evidence) -> bool:
+    return isinstance(player, BulkPlayer) and player.overturned
 
-    def __init__(self, chunk: Chunk, default: str) -> None:
-        self._chunk = chunk
-        self._streams = pl.repeat(default, len(chunk), eager=True) if chunk.streams is None else chunk.streams
-        self._values = np.full(len(chunk), np.nan)
-        self._described: dict[int, Prediction] = {}
 
-    def take(self, learner: Learner, rows: Rows, tickets: Floats) -> None:
-        assert learner.book is not None
-        model = learner.book.model
-        self._values[rows] = tickets[:, PREDICTION]
-        if model.kind == "number":
-            for row in rows.tolist() if self._described else ():
-                self._described.pop(row, None)  # left by a first try as labels
-            return
-        rounds = self._chunk.rounds.gather(rows).to_list()
-        for row, round, ticket in zip(rows.tolist(), rounds, tickets.tolist(), strict=True):
-            if ticket[PREDICTION] == ticket[PREDICTION]:
-                self._described[row] = model.describe(round, ticket)
-
-    def write(self, run: Run) -> None:
-        assert run.writer is not None
-        rows = np.flatnonzero(~np.isnan(self._values))
-        streams, rounds = self._streams.gather(rows), self._chunk.rounds.gather(rows)
-        if not self._described:
-            run.writer.write_numbers(streams, rounds, self._values[rows])
-            return
-        answered = zip(rows.tolist(), rounds.to_list(), self._values[rows].tolist(), strict=True)
-        predictions = [self._described.get(row) or Prediction(round, value) for row, round, value in answered]
-        run.writer.write(streams.to_list(), predictions)
+def ambiguous_input(stream: str) -> InputError:
+    return InputError(
+        f"stream {stream!r} holds only small integers, which may be class ids or quantities "
+        '(ambiguous_kind); say which with --kind label or --kind number (in Python, kind="label")'
+    )

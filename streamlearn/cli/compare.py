@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from rich.console import RenderableType
 
     from streamlearn.backtest.compare import Comparer
-    from streamlearn.backtest.contests import Comparison
+    from streamlearn.backtest.groups import Comparison
 
 _ROLES = {"rule": "rule", "baseline": "baseline", "hindsight": "in hindsight"}
 
@@ -33,16 +33,16 @@ def compare(
     ] = None,
     scheduler: Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Dask cluster.")] = None,
     delay: options.Delay = 0,
-    block: options.Block = 1,
+    block: options.Columns = 1,
     config: options.Config = None,
     **flags: Any,
 ) -> None:
     """Rank every rule that fits, beside the plain vote or mean and the best choices in hindsight."""
     from streamlearn.backtest.compare import Comparer, open_inputs
-    from streamlearn.backtest.schedule import Schedule
     from streamlearn.backtest.workers import open_workers
     from streamlearn.cli import show
     from streamlearn.cli.configure import load_settings, read_options
+    from streamlearn.learner.schedule import Schedule
 
     settings, schedule = load_settings(config, flags), Schedule(delay, block)
     reading = read_options(flags, settings)

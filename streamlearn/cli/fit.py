@@ -86,7 +86,7 @@ def threshold(
     """Learn a cut on one column of numbers."""
     from streamlearn.pac import Threshold
     from streamlearn.recordings import ReadOptions
-    from streamlearn.recordings.grid import name_key
+    from streamlearn.recordings.formats.grid import name_key
 
     if feature and name_key(feature) == name_key(flags["outcome"] or "outcome"):
         raise SettingsError("--feature names the outcome; choose another column")

@@ -14,7 +14,7 @@ Config = Annotated[Path | None, Option(metavar="FILE", envvar="STREAMLEARN_CONFI
 StateDir = Annotated[str | None, Option(metavar="DIR", help="Where the journal and snapshots are kept.")]
 Report = Annotated[Path | None, Option(metavar="FILE.html", help="Write a page of charts.")]
 Delay = Annotated[int, Option(min=0, metavar="N", help="Reveal each outcome after N more rounds.")]
-Block = Annotated[int, Option(min=1, metavar="N", help="Reveal outcomes N rounds at a time.")]
+Columns = Annotated[int, Option(min=1, metavar="N", help="Reveal outcomes N rounds at a time.")]
 
 
 def _learning(help: str, metavar: str = "X") -> Any:

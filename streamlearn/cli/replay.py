@@ -19,7 +19,7 @@ def replay(
     ] = None,
     report: options.Report = None,
     delay: options.Delay = 0,
-    block: options.Block = 1,
+    block: options.Columns = 1,
     config: options.Config = None,
     state_dir: Annotated[
         Path | None, Option(metavar="DIR", help="Leave a store for `run` to carry on.")
@@ -29,9 +29,9 @@ def replay(
     """Play a file of past rounds, and see how the rule would have done."""
     from streamlearn.backtest.replay import replay_recording
     from streamlearn.backtest.run import Run
-    from streamlearn.backtest.schedule import Schedule
     from streamlearn.cli import show
     from streamlearn.cli.configure import load_settings, read_options
+    from streamlearn.learner.schedule import Schedule
     from streamlearn.recordings import PredictionWriter, open_recording
 
     settings, schedule = load_settings(config, flags), Schedule(delay, block)

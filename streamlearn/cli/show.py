@@ -79,11 +79,12 @@ def show_summaries(summaries: Mapping[str, Summary], as_json: bool) -> None:
 
 
 def describe_stream(name: str, summary: Summary) -> list["RenderableType"]:
+    from streamlearn.report.verdicts import counts_mistakes, plain_name
+
     if not summary.experts and not summary.rounds:
         return [f"{printable(name)}: no usable advice yet"]
-    labels = summary.kind == "label"
-    word = "mistakes" if labels else f"{summary.loss_name} loss"
-    totals = [(summary.rule, summary.loss), ("plain vote" if labels else "plain mean", summary.baseline_loss)]
+    word = "mistakes" if counts_mistakes(summary) else f"{summary.loss_name} loss"
+    totals = [(summary.rule, summary.loss), (plain_name([summary]), summary.baseline_loss)]
     if summary.expected_loss != summary.loss:
         totals.insert(1, (f"{summary.rule}, averaged over draws", summary.expected_loss))
     ranked = sorted(summary.experts.items(), key=lambda item: -item[1].weight)

@@ -2,12 +2,16 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
 from streamlearn.cli.options import AsJson, Config, StateDir
 from streamlearn.errors import StoreError
+
+if TYPE_CHECKING:
+    from streamlearn.engine.engine import Engine
+    from streamlearn.learner.core import Core
 
 OnlyStream = Annotated[str | None, Option(metavar="NAME", help="Only this stream.")]
 Stream = Annotated[str, Option(metavar="NAME", help="The stream.")]
@@ -21,6 +25,15 @@ def _directory(config: Path | None, state_dir: str | None) -> Path:
     return require(state_directory(load_settings(config, {"state_dir": state_dir}))).parent
 
 
+def _chosen(engine: "Engine", name: str | None) -> "dict[str, Core]":
+    streams = engine.streams
+    if name is not None and name not in streams:
+        raise StoreError(
+            f"the store has no stream {name!r}; it has {', '.join(list(streams)[:10]) or 'none'}"
+        )
+    return {one: streams[one].core for one in (streams if name is None else [name])}
+
+
 def inspect(
     state_dir: StateDir = None,
     stream: OnlyStream = None,
@@ -30,15 +43,16 @@ def inspect(
 ) -> None:
     """Show the streams in a running or stopped daemon's store, or one round."""
     from streamlearn.cli import show
-    from streamlearn.store.export import chosen_streams, explain_round
+    from streamlearn.engine.engine import Engine
+    from streamlearn.store.export import explain_round
     from streamlearn.store.store import Store
 
     with Store.read(_directory(config, state_dir)) as store:
-        streams = chosen_streams(store, stream)
+        streams = _chosen(Engine(store), stream)
         if round is None:
-            show.show_summaries({one.name: one.learner.summary() for one in streams}, as_json)
+            show.show_summaries({name: core.summary() for name, core in streams.items()}, as_json)
             return
-        found = {one.name: told for one in streams if (told := explain_round(one, round))}
+        found = {name: told for name, core in streams.items() if (told := explain_round(core.journal, round))}
     if not found:
         raise StoreError(f"the journal holds no round {round!r}")
     if as_json:
@@ -58,24 +72,28 @@ def inspect(
 def export(state_dir: StateDir = None, stream: OnlyStream = None, config: Config = None) -> None:
     """Write the journal to standard output as a recording."""
     from streamlearn.cli.show import remark
-    from streamlearn.store.export import chosen_streams, recording
+    from streamlearn.engine.engine import Engine
+    from streamlearn.store.export import recording
     from streamlearn.store.store import Store
 
     with Store.read(_directory(config, state_dir)) as store:
-        if cut := [one.name for one in chosen_streams(store, stream) if not one.archive.complete]:
+        streams = _chosen(engine := Engine(store), stream)
+        if cut := [name for name, core in streams.items() if not core.journal.complete]:
             remark(
                 [f"the journal no longer reaches the start of {', '.join(cut[:5])}, so a replay will differ"]
             )
-        sys.stdout.buffer.writelines(recording(store, stream))
+        settings = {name: core.learning() for name, core in streams.items()}
+        sys.stdout.buffer.writelines(recording(store, settings, engine.settings.limits))
 
 
 def delete(stream: Stream, state_dir: StateDir = None, config: Config = None) -> None:
     """Forget a stream in a stopped daemon's store. (To a running one, send {"delete": true}.)"""
-    from streamlearn.store.export import chosen_streams
+    from streamlearn.engine.engine import Engine
     from streamlearn.store.store import Store
 
     with Store.open(_directory(config, state_dir)) as store:
-        store.engine.delete(chosen_streams(store, stream)[0].name)
+        _chosen(engine := Engine(store), stream)
+        engine.delete(stream)
         store.commit()
 
 
@@ -86,9 +104,11 @@ def move(
     config: Config = None,
 ) -> None:
     """Move a stream, with its weights and journal, between two stopped daemons' stores."""
-    from streamlearn.store.export import chosen_streams
+    from streamlearn.engine.engine import Engine
     from streamlearn.store.move import move_stream
     from streamlearn.store.store import Store
 
     with Store.open(_directory(config, state_dir)) as source, Store.open(to) as target:
-        move_stream(chosen_streams(source, stream)[0], source, target)
+        _chosen(engine := Engine(source), stream)
+        engine.streams[stream].save()
+        move_stream(stream, source, target)

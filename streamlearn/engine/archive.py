@@ -1,15 +1,34 @@
-"""What the engine asks of whoever stores its state."""
+"""What the engine asks of whoever stores its state. The archive never calls back."""
 
-from typing import Protocol
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple, Protocol, TypeVar
 
+from streamlearn.learner.events import Entry
 from streamlearn.learner.journal import Journal
+
+T = TypeVar("T")
+
+
+class Stored(NamedTuple):
+    """All that it takes to carry on with a stream."""
+
+    snapshot: bytes
+    rounds: dict[str, bytes]  # those that waited then
+    since: Iterator[Entry]
+    last_input: float  # the time of the last of those; 0 for none
+    kept: dict[str, Any]  # by slot, oldest first, as JSON gives them back
 
 
 class StreamArchive(Journal, Protocol):
     """One stream's journal, snapshot, and the small state of its rounds in the making."""
 
-    def save(self, snapshot: bytes) -> None:
-        """The stream's state, as of the last entry recorded."""
+    name: str
+
+    def save(self, snapshot: bytes, rounds: dict[str, bytes], afresh: bool) -> None:
+        """The stream's state as of its last entry. Unless `afresh`, a round saved before keeps its place."""
+
+    def load(self) -> Stored:
+        """With the changes that are not committed yet."""
 
     def keep(self, slot: str, value: object | None) -> None:
         """Store `value`, as it is at the next commit; None clears the slot."""
@@ -19,9 +38,22 @@ class StreamArchive(Journal, Protocol):
 
 class Archive(Protocol):
     now: float  # stamped on the entries
+    capacity: int  # of the journal, in bytes
+
+    def remembered(self, key: str, type: type[T]) -> T:
+        """A value that is stored, as it then is, with every commit."""
+
+    def streams(self) -> Iterable[StreamArchive]:
+        """Oldest first."""
 
     def new_stream(self, name: str) -> StreamArchive:
         """Nothing is stored for it before its first `save`."""
 
     def set_aside(self, stream: str, message: bytes, error: Exception) -> None:
-        """Keep a message that tripped a bug, and put its stream back as the journal has it."""
+        """Keep a message that tripped a bug, and drop the entries of streams that were never saved."""
+
+    def snapshots_due(self, everything: bool) -> list[str]:
+        """The streams to save before the next commit."""
+
+    def commit(self) -> None:
+        """Make all changes durable, or raise `StoreError` and keep them for another try."""

@@ -1,18 +1,19 @@
 """From a payload to messages, within the limits of size and nesting."""
 
 import json
-import re
 from typing import Any
 
 import msgspec
 import numpy as np
 
 from streamlearn.errors import Rejected
+from streamlearn.kinds.values import make_storable
 from streamlearn.messages import Message
 from streamlearn.settings import Limits, size_in_bytes
 
-_NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{}'))
-_STEPS = bytes.maketrans(b"[{]}", b"\x01\x01\xff\xff")
+_NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{},'))
+_STEPS = bytes.maketrans(b'[{]}",', b"\x01\x01\xff\xff\0\0")
+_PIECE = 2**20
 _EXAMPLE = '{"round": 17, "advice": {"ann": "up"}}'
 
 
@@ -34,6 +35,9 @@ class Decoder:
 
     def __call__(self, payload: bytes) -> Message | list[Message]:
         self._check_size(payload)
+        most = self._limits.batch
+        if len(payload) > 2 * most and payload.count(b",") >= most and _outline(payload)[1] >= most:
+            raise Rejected("too_large", f"the batch has more elements than limits.batch = {most}")
         decoded: Message | list[Message]
         try:
             decoded = self._decode(payload)
@@ -42,9 +46,6 @@ class Decoder:
             decoded = _decode_piecemeal(payload)
         if not isinstance(decoded, list):
             self._check_nesting(payload, 0)
-        elif len(decoded) > self._limits.batch:
-            detail = f"the batch has more elements than limits.batch = {self._limits.batch}"
-            raise Rejected("too_large", detail)
         else:
             self._check_nesting(payload, len(decoded) + sum([bool(m.advice) for m in decoded]) - 2)
         return decoded
@@ -57,14 +58,23 @@ class Decoder:
     def _check_nesting(self, payload: bytes, side_by_side: int) -> None:
         """Counting brackets usually settles it; `side_by_side` of them are known not to nest."""
         limit = self._limits.nesting
-        if payload.count(b"{") + payload.count(b"[") - side_by_side > limit and _depth(payload) > limit:
+        if payload.count(b"{") + payload.count(b"[") - side_by_side > limit and _outline(payload)[0] > limit:
             raise Rejected("too_deep", f"the JSON is nested deeper than limits.nesting = {limit}")
 
 
-def _depth(payload: bytes) -> int:
-    unescaped = re.sub(rb"(?s)\\.", b"", payload) if b"\\" in payload else payload
-    brackets = re.sub(rb'"[^"]*"?', b"", unescaped.translate(None, _NOT_STRUCTURE).replace(b'""', b""))
-    return int(np.frombuffer(brackets.translate(_STEPS), np.int8).cumsum(dtype=np.int32).max(initial=0))
+def _outline(payload: bytes) -> tuple[int, int]:
+    """The deepest nesting and, of an array, the commas between its elements. Nothing is decoded."""
+    marks = payload.replace(b"\\\\", b"").replace(b'\\"', b"").translate(None, _NOT_STRUCTURE)
+    deepest = commas = depth = 0
+    quoted = False
+    for start in range(0, len(marks), _PIECE):
+        piece = marks[start : start + _PIECE]
+        codes = np.frombuffer(piece, np.uint8)
+        outside = np.logical_xor.accumulate(codes == ord('"')) == quoted
+        depths = depth + (np.frombuffer(piece.translate(_STEPS), np.int8) * outside).cumsum(dtype=np.int32)
+        commas += int(np.count_nonzero((depths == 1) & (codes == ord(",")) & outside))
+        deepest, depth, quoted = max(deepest, int(depths.max())), int(depths[-1]), not outside[-1]
+    return deepest, commas * marks.startswith(b"[")
 
 
 def _decode_piecemeal(payload: bytes) -> Message | list[Message]:
@@ -81,7 +91,7 @@ def _convert(value: Any) -> Message:
     try:
         if isinstance(value, dict):
             msgspec.json.encode(value)  # refuses half a surrogate pair, which could never be stored or echoed
-        return msgspec.convert(value, Message)
+        message = msgspec.convert(value, Message)
     except UnicodeEncodeError:
         return Malformed(detail="a string is not valid Unicode")
     except msgspec.ValidationError as error:
@@ -89,3 +99,5 @@ def _convert(value: Any) -> Message:
         return Malformed(
             round if type(round) in (int, str) else None, detail=f"{cause}; send, say, {_EXAMPLE}"
         )
+    make_storable(message)
+    return message

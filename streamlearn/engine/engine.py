@@ -1,270 +1,270 @@
 """The engine: many streams, their deadlines, and the answers that they owe.
 
-A driver hands it payloads (`receive`), values from mapped topics (`observe`) and the time (`advance`), and
-collects `answers`. Every change goes to the archive as it is made, and the driver commits before it
-publishes. One element's failure, even a bug, touches no other.
+A driver hands it payloads (`receive`), values from mapped topics (`observe`) and the time (`advance`). Every
+change goes to the archive as it is made; the driver calls `commit`, and only then publishes the `answers`.
+One message's failure, even a bug, touches no other.
 """
 
 import heapq
-from collections.abc import Iterable
-from functools import partial
+import logging
+from collections.abc import Callable
 from math import inf
 
 import msgspec
-from msgspec.structs import replace
+from msgspec import Struct
 
+from streamlearn.engine.answers import Answers, Counters
 from streamlearn.engine.archive import Archive, StreamArchive
-from streamlearn.engine.counters import Counters
+from streamlearn.engine.checked_settings import CheckedSettings, check_settings
 from streamlearn.engine.decoding import Decoder, Malformed
-from streamlearn.engine.plan import Plan
-from streamlearn.engine.stream import Stream
+from streamlearn.engine.stream import Stream, Tap
 from streamlearn.errors import Compiling, Rejected, SettingsError, StoreError
-from streamlearn.learner.panel import check_length
+from streamlearn.learner.roster import check_name
 from streamlearn.messages import Message, Prediction, Rejection, RoundId
+from streamlearn.settings import Limits, Settings, size_in_bytes
 
-Answer = tuple[str, Prediction | list[Prediction] | Rejection]  # with its stream
-_MOST_REJECTIONS_PUBLISHED = 1_000  # for one payload; the rest are only counted
+
+class Accepted(Struct):
+    """The limits that the entries since the snapshots were accepted under."""
+
+    limits: Limits = Limits()
 
 
 class Engine:
-    def __init__(self, plan: Plan, archive: Archive, seed: int) -> None:
-        self.plan = plan
-        self.archive = archive
-        self.seed = seed
-        self.streams: dict[str, Stream] = {}
-        self.counters = Counters()
-        self.answers: list[Answer] = []
+    def __init__(
+        self,
+        archive: Archive,
+        seed: int = 0,
+        history_points: int = 0,
+        history_streams: float = inf,
+        remark_pause: float = 0.0,
+        tap: Tap | None = None,
+    ) -> None:
+        """Carry on with the archive's streams. The first `history_streams` keep so many points for charts."""
+        self.archive, self.seed, self.history_points = archive, seed, history_points
+        self._history_streams, self._tap = history_streams, tap
+        self._accepted = archive.remembered("accepted", Accepted)
+        self.counters = archive.remembered("counters", Counters)
+        self.answers = Answers(self.counters, remark_pause)
         self.changed: dict[str, None] = {}  # streams whose summary has changed, or that were deleted
-        self.history_points = 0  # for each of the first `history_streams` streams
-        self.history_streams: float = inf
-        self._decode = Decoder(plan.settings.limits)
+        self.streams: dict[str, Stream] = {}
         self._wakes: list[tuple[float, str]] = []
-        self._rejections_left = _MOST_REJECTIONS_PUBLISHED
+        self._use(check_settings(Settings(limits=self._accepted.limits)))
+        for stored in archive.streams():
+            self._recover(stored)
 
-    def configure(self, plan: Plan, now: float) -> None:
-        """Move to new settings, relearning where they differ. If any stream refuses, none changes."""
-        before, undo = self.plan, []
-        try:
-            self._use(plan)
-            for stream in self.streams.values():
-                if stream.would_change(plan.settings.for_stream(stream.name)):
-                    undo.append((stream, stream.snapshot()))
-                self._configure(stream, now)
-        except (SettingsError, Compiling):
-            self._use(before)
-            for stream, snapshot in undo:
-                stream.restore(snapshot)
-            self.resume(now)
-            raise
-        for name in {feed.stream for feed in plan.router.feeds} - self.streams.keys():
-            self._after(self._new_stream(name, now), accepted=True)
-        for stream in self.streams.values():
-            self._after(stream, accepted=False)
+    def _use(self, checked: CheckedSettings) -> None:
+        self.checked, self.settings = checked, checked.settings
+        self._decode = Decoder(checked.settings.limits)
 
-    def resume(self, now: float) -> None:
-        """Carry on after a time away; the ticks missed are skipped."""
-        for stream in self.streams.values():
-            self._configure(stream, now, keep_learning=True)
-            self._schedule(stream)
+    def _open(self, archive: StreamArchive, limits: Limits) -> Stream:
+        points = self.history_points if len(self.streams) < self._history_streams else 0
+        return Stream(archive, limits, points, self.answers, self._tap)
 
-    def _use(self, plan: Plan) -> None:
-        self.plan, self._decode = plan, Decoder(plan.settings.limits)
+    def _recover(self, archive: StreamArchive) -> Stream:
+        stream = self._open(archive, self._accepted.limits)
+        stream.recover()
+        self.streams[stream.name] = stream
+        return stream
 
-    def _configure(self, stream: Stream, now: float, keep_learning: bool = False) -> None:
-        settings = self.plan.settings.for_stream(stream.name)
-        stream.learner.set_limits(self.plan.settings.limits)
-        if not keep_learning:
-            stream.learn_with(settings, self.seed)
-        stream.assemble_with(settings, self.plan.models, now)
-
-    def open_stream(self, name: str, archive: StreamArchive) -> Stream:
-        points = self.history_points if len(self.streams) < self.history_streams else 0
-        return Stream(name, archive, self.plan.settings.limits, partial(self.reject, name), points)
-
-    def _new_stream(self, name: str, now: float) -> Stream:
-        limits = self.plan.settings.limits
+    def _new_stream(self, name: str, checked: CheckedSettings) -> Stream:
+        """It joins `streams` once it has something to keep."""
         if not name:
             raise Rejected("bad_stream", "the topic names no stream; publish to <prefix>/rounds/<stream>")
-        check_length(name, "the stream's name", limits)
-        if len(self.streams) >= limits.streams:
-            detail = f"there are already limits.streams = {limits.streams} streams; delete some, or raise it"
-            raise Rejected("too_many_streams", detail)
+        check_name(name, "the stream's name", checked.settings.limits)
         try:
-            stream = self.open_stream(name, self.archive.new_stream(name))
-            self._configure(stream, now)
+            stream = self._open(self.archive.new_stream(name), checked.settings.limits)
+            stream.prepare(checked, self.seed)(self.archive.now)
         except SettingsError as error:
             raise Rejected("bad_stream", str(error)) from None
-        stream.saved_revision = stream.learner.revision
+        stream.saved_revision = stream.core.revision
         return stream
+
+    def configure(self, checked: CheckedSettings, now: float) -> None:
+        """Move to new settings, relearning where they differ. If anything refuses, nothing changes."""
+        self.archive.now, limits = now, checked.settings.limits
+        mapped = sorted(checked.mapped_streams - self.streams.keys())
+        if mapped and len(self.streams) + len(mapped) > limits.streams:
+            raise SettingsError(f"stream {mapped[-1]!r}: {_too_many(limits).detail}")
+        try:
+            fresh = [self._new_stream(name, checked) for name in mapped]
+        except Rejected as refusal:
+            raise SettingsError(refusal.detail) from None
+        changes: list[Callable[[float], None]] = [
+            one.prepare(checked, self.seed) for one in self.streams.values()
+        ]
+        self._use(checked)
+        for change in changes:
+            change(now)
+        self.archive.capacity = size_in_bytes(checked.settings.journal_size)
+        for stream in (*self.streams.values(), *fresh):
+            stream.touched = stream.name not in self.streams
+            self._after(stream)
+        if limits != self._accepted.limits:
+            self._accepted.limits = limits
+            self.save(everything=True)
+
+    def resume(self, now: float) -> None:
+        """Carry on after a time away, or a jump of the clock; the ticks missed are skipped."""
+        self.archive.now = now
+        for stream in self.streams.values():
+            stream.assemble_with(self.checked, now)
+            self._after(stream)
 
     def receive(self, name: str, payload: bytes, now: float, done: int = 0) -> int | None:
         """Take one payload from a stream's topic. Its first `done` messages are only answered again.
 
         Returns None or, if it must wait for a rule to compile, how many of its messages are done.
         """
-        self._rejections_left = _MOST_REJECTIONS_PUBLISHED
+        answers, predictions, stopped = self.answers, [], None
         try:
             decoded = self._decode(payload)
         except Rejected as refusal:
             self._refuse(name, refusal, None)
+            answers.release(now)
             return None
-        predictions = []
         for index, message in enumerate(decoded if isinstance(decoded, list) else (decoded,)):
             try:
                 answer = self._repeat(name, message) if index < done else self.accept(name, message, now)
             except Compiling:
-                return index
+                stopped = index
+                break
             if answer:
                 predictions.append(answer)
-        if predictions or isinstance(decoded, list):
-            self.answers.append((name, predictions if isinstance(decoded, list) else predictions[0]))
-        return None
+        answers.release(now)
+        if stopped is None and (predictions or isinstance(decoded, list)):
+            answers.ready.append((name, predictions if isinstance(decoded, list) else predictions[0]))
+        return stopped
 
     def _repeat(self, name: str, message: Message) -> Prediction | None:
-        """The prediction that a message got when it was taken, if the stream still has it."""
         stream = self.streams.get(name)
-        if stream is None or message.round is None or (message.advice is None and message.features is None):
-            return None
-        past = stream.archive.recall(str(message.round))
-        return past and past.prediction and replace(past.prediction, round=message.round)
+        return stream.published(message) if stream else None
 
     def accept(self, name: str, message: Message, now: float) -> Prediction | None:
         """Take one message. Its prediction is returned; its rejections join `answers`."""
         self.archive.now = now
-        stream, prediction, accepted = self.streams.get(name), None, False
+        stream, prediction = self.streams.get(name), None
         try:
-            if stream is not None and stream.takes_as_it_is(message):  # the usual case, without the detours
-                learner = stream.learner
-                prediction = learner.submit(message.round, message.advice, message.outcome)  # type: ignore[arg-type]
-                stream.last_input, self.changed[name] = now, None
-                if learner.duplicates or learner.revision != stream.saved_revision:
-                    self._after(stream, accepted=True)
-                return prediction
-            if type(message) is Malformed:
-                raise Rejected("bad_message", message.detail)
-            if message.delete:
-                self.delete(name)
-                return None
-            stream = stream or self._new_stream(name, now)
-            prediction = stream.accept(message, now)
-            if message.retire and not stream.learner.duplicates:
-                stream.retire(message.retire)
-            accepted = name in self.streams or _brings_state(message)
-        except Rejected as refusal:
-            self._refuse(name, refusal, message.round)
-        except (StoreError, Compiling):
+            try:
+                if type(message) is Malformed:
+                    raise Rejected("bad_message", message.detail)
+                if message.delete:
+                    self.delete(name)
+                    return None
+                if stream is None:
+                    if len(self.streams) >= self.settings.limits.streams:
+                        raise _too_many(self.settings.limits)
+                    stream = self._new_stream(name, self.checked)
+                prediction = stream.accept(message, now)
+            except Rejected as refusal:
+                self._refuse(name, refusal, message.round)
+            if stream is not None:
+                self._after(stream)
+        except Compiling:
+            if stream is not None:  # it may have taken the message's outcome
+                self._after(stream)
+            raise
+        except StoreError:
             raise
         except Exception as error:
             self.set_aside(name, msgspec.json.encode(message), error, message.round)
             return None
-        if stream is not None:
-            self._after(stream, accepted)
         return prediction
 
-    def _after(self, stream: Stream, accepted: bool) -> None:
-        learner = stream.learner
-        if learner.duplicates:
-            self.counters.duplicates += learner.duplicates
-            learner.duplicates = 0
-        if learner.revision != stream.saved_revision or (accepted and stream.name not in self.streams):
-            self.streams[stream.name] = stream
+    def _after(self, stream: Stream) -> None:
+        if stream.core.revision != stream.saved_revision or (
+            stream.touched and stream.name not in self.streams
+        ):
             stream.save()
-            accepted = True
-        if stream.name in self.streams:
-            if accepted:
-                self.changed[stream.name] = None
-            if stream.assembles:
-                self._schedule(stream)
+            self.streams[stream.name], stream.touched = stream, True
+        if stream.touched:
+            self.changed[stream.name], stream.touched = None, False
+        if stream.assembles and stream.name in self.streams and (when := stream.due()) < stream.wake:
+            stream.wake = when
+            heapq.heappush(self._wakes, (when, stream.name))
 
     def delete(self, name: str) -> None:
         if stream := self.streams.pop(name, None):
-            stream.archive.delete()
+            stream.delete()
         self.changed[name] = None
-        if any(feed.stream == name for feed in self.plan.router.feeds):  # the settings still ask for it
-            self._after(self._new_stream(name, self.archive.now), accepted=True)
+        if name in self.checked.mapped_streams:  # the settings still ask for it
+            stream = self._new_stream(name, self.checked)
+            stream.touched = True
+            self._after(stream)
 
     def observe(self, topic: str, payload: bytes, now: float) -> None:
         """Take a fresh value from a mapped topic."""
         self.advance(now)
-        for feed, expert in self.plan.router.route(topic):
+        for feed, expert in self.checked.router.route(topic):
             clock = self.streams[feed.stream].clock
             assert clock is not None
             try:
-                clock.hear(
-                    expert, None, now
-                )  # whatever this turns out to be, the expert's last value is stale
+                clock.hear(expert, None, now)  # whatever this turns out to be, the last value is stale
                 self._decode.check(payload)
                 clock.hear(expert, feed.read(payload), now)
             except Rejected as refusal:
-                self.reject(feed.stream, Rejection(refusal.reason, refusal.detail, None, expert))
+                self.answers.reject(feed.stream, Rejection(refusal.reason, refusal.detail, None, expert))
+            except Exception as error:
+                self.set_aside(feed.stream, payload, error, None)
 
     def due(self) -> float:
         """When `advance` may next have something to do."""
-        return self._wakes[0][0] if self._wakes else inf
+        return min(self._wakes[0][0] if self._wakes else inf, self.answers.due())
 
     def advance(self, now: float) -> None:
         """Meet every deadline and tick before `now`."""
-        self._rejections_left = _MOST_REJECTIONS_PUBLISHED
         while self._wakes and self._wakes[0][0] < now:
             when, name = heapq.heappop(self._wakes)
             stream = self.streams.get(name)
-            if stream is None or stream.wake != when:
-                continue
-            stream.wake = inf
-            if stream.due() <= when:
+            if stream is not None and stream.wake == when:
+                stream.wake = inf
                 self.archive.now = when if when > -inf else now
-                self._step(stream)
-            self._schedule(stream)
+                self._step(stream, when, now)
+        self.answers.release(now)
 
     def close_gatherings(self) -> None:
         """No more senders will speak: predict the rounds that wait for them."""
-        for stream in self.streams.values():
-            while stream.gatherer and stream.gatherer.open:
-                self._step(stream, gathering=True)
+        for name in list(self.streams):
+            while (stream := self.streams[name]).gatherer and stream.gatherer.open:
+                self._step(stream, None, self.archive.now)
+                self.answers.release(self.archive.now)
 
-    def _step(self, stream: Stream, gathering: bool = False) -> None:
+    def _step(self, stream: Stream, when: float | None, now: float) -> None:
         try:
-            answer = stream.step(gathering)
+            stream.step(when, now)
+            self._after(stream)
         except StoreError:
             raise
         except Exception as error:
             self.set_aside(stream.name, b"", error, None)
-            return
-        if isinstance(answer, Rejection):
-            self.reject(stream.name, answer)
-        elif answer is not None:
-            stream.last_input = self.archive.now
-            self.answers.append((stream.name, answer))
-        self._after(stream, accepted=True)
-
-    def _schedule(self, stream: Stream) -> None:
-        if (when := stream.due()) < stream.wake:
-            stream.wake = when
-            heapq.heappush(self._wakes, (when, stream.name))
 
     def set_aside(self, name: str, message: bytes, error: Exception, round: RoundId | None) -> None:
+        """Keep a message that tripped a bug, and put its stream back as the journal has it."""
         self.archive.set_aside(name, message, error)
+        if stream := self.streams.get(name):
+            stream = self._recover(stream.archive)
+            stream.assemble_with(self.checked, self.archive.now)
+            self._after(stream)
         detail = f"a bug in streamlearn ({type(error).__name__}); the message is set aside in the store"
-        self.reject(name, Rejection("internal_error", detail, round))
+        self.answers.reject(name, Rejection("internal_error", detail, round))
 
     def _refuse(self, name: str, refusal: Rejected, round: RoundId | None) -> None:
-        too_long = round is not None and len(str(round)) > self.plan.settings.limits.name_length
-        self.reject(name, Rejection(refusal.reason, refusal.detail, None if too_long else round))
+        too_long = round is not None and len(str(round)) > self.settings.limits.name_length
+        self.answers.reject(name, Rejection(refusal.reason, refusal.detail, None if too_long else round))
 
-    def count(self, reason: str) -> None:
-        self.counters.rejected[reason] = self.counters.rejected.get(reason, 0) + 1
+    def save(self, everything: bool = False) -> None:
+        """Renew the snapshots that are due. A stream that cannot be saved still has its journal."""
+        for name in self.archive.snapshots_due(everything):
+            try:
+                self.streams[name].save()
+            except Exception:
+                logging.getLogger("streamlearn").exception("stream %r could not be saved", name)
 
-    def reject(self, name: str, rejection: Rejection) -> None:
-        self.count(rejection.reason)
-        self._rejections_left -= 1
-        if self._rejections_left >= 0:
-            self.answers.append((name, rejection))
-
-    def take_answers(self) -> Iterable[Answer]:
-        answers, self.answers = self.answers, []
-        self._rejections_left = _MOST_REJECTIONS_PUBLISHED
-        return answers
+    def commit(self) -> None:
+        self.save()
+        self.archive.commit()
 
 
-def _brings_state(message: Message) -> bool:
-    return any(part is not None for part in (message.advice, message.outcome, message.features, message.kind))
+def _too_many(limits: Limits) -> Rejected:
+    detail = f"there would be more than limits.streams = {limits.streams} streams; delete some, or raise it"
+    return Rejected("too_many_streams", detail)

@@ -1,18 +1,23 @@
 """Rounds whose advice comes from separate senders: merged until all have spoken, or the deadline."""
 
 from collections import OrderedDict
+from collections.abc import Callable
 from math import inf
 from typing import Any
 
+import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from streamlearn.engine.archive import StreamArchive
-from streamlearn.errors import Rejected
-from streamlearn.learner.learner import Learner
-from streamlearn.learner.panel import check_length
-from streamlearn.learner.values import brief, meaning
-from streamlearn.messages import Kind, Prediction, RoundId, Value
-from streamlearn.settings import StreamSettings, seconds
+from streamlearn.errors import Compiling, Rejected
+from streamlearn.kinds.values import brief, meaning, plain
+from streamlearn.learner import repeats
+from streamlearn.learner.core import Core
+from streamlearn.learner.events import Advice, Event, Outcome, Result
+from streamlearn.learner.roster import check_experts, check_name
+from streamlearn.messages import KindName, Message, RoundId
+from streamlearn.settings import StreamSettings, seconds, size_in_bytes
 
 SLOT = "gathering/"
 
@@ -21,71 +26,102 @@ class Gathering(Struct, gc=False):
     round: RoundId
     started: float
     advice: dict[str, Any]
-    kind: Kind | None = None
+    kind: KindName | None = None
+    size: int = 0  # bytes, as JSON
 
 
 class Gatherer:
-    def __init__(self, learner: Learner, archive: StreamArchive) -> None:
-        self._learner = learner
-        self._archive = archive
+    def __init__(self, core: Core, take: Callable[[Event], Result], archive: StreamArchive) -> None:
+        self._core, self._take, self._archive = core, take, archive
         self.open: OrderedDict[str, Gathering] = OrderedDict()  # oldest first
-        self.configure(StreamSettings())
+        self._bytes = 0
+        self.configure(StreamSettings(), 0.0)
 
-    def configure(self, settings: StreamSettings) -> None:
+    def configure(self, settings: StreamSettings, now: float) -> None:
         wanted = settings.wait_for
         self._names = frozenset(wanted if isinstance(wanted, list) else ())
         self._count = wanted if isinstance(wanted, int) else len(self._names)
         self._deadline = seconds(settings.deadline) if settings.deadline else inf if wanted else 0.0
+        for gathering in self.open.values():  # the clock may have been ahead
+            gathering.started = min(gathering.started, now)
+
+    def restore(self, kept: Any) -> None:
+        gathering = msgspec.convert(kept, Gathering)
+        self.open[str(gathering.round)] = gathering
+        self._bytes += gathering.size
 
     def due(self) -> float:
-        if len(self.open) > self._learner.limits.open_rounds:
+        limits = self._core.limits
+        if len(self.open) > limits.open_rounds or self._bytes > size_in_bytes(limits.open_bytes):
             return -inf
         return next(iter(self.open.values())).started + self._deadline if self.open else inf
 
-    def add(
-        self, round: RoundId, advice: dict[str, Any], outcome: Value | None, kind: Kind | None, now: float
-    ) -> Prediction | None:
-        """Take one sender's advice; return the prediction once there is one."""
-        key, learner = str(round), self._learner
+    def add(self, part: Advice, now: float) -> Result:
+        """Take one sender's advice; the result has the prediction once there is one."""
+        key, limits = str(part.round), self._core.limits
+        check_experts(len(part.advice), limits)
         gathering = self.open.get(key)
         if gathering is None:
             past = self._archive.recall(key)
             if past is not None and past.advice is not None:
-                if fresh := self._unheard(advice, past.advice):
-                    detail = f"{brief(fresh[0])} spoke after the prediction; raise deadline to wait longer"
-                    raise Rejected("late", detail)
-                return learner.submit(round, past.advice, outcome, kind)
-            check_length(key, "the round's id", learner.limits)
-            gathering = Gathering(round, now, {})
-        elif not gathering.advice.keys().isdisjoint(advice):
-            advice = {name: advice[name] for name in self._unheard(advice, gathering.advice)}
-            learner.duplicates += not advice
-        for name in advice:
-            check_length(name, "an expert's name", learner.limits)
-        if len(gathering.advice) + len(advice) > learner.limits.experts:
-            raise Rejected("too_many_experts", f"more experts than limits.experts = {learner.limits.experts}")
-        if outcome is not None:
-            learner.submit(round, None, outcome)
-        gathering.advice.update(advice)
-        gathering.kind = kind or gathering.kind
+                if fresh := self._unheard(part.advice, past.advice):
+                    detail = f"{brief(next(iter(fresh)))} spoke after the prediction"
+                    raise Rejected("late", f"{detail}; raise deadline to wait longer")
+                return self._take(replace(part, advice=past.advice))
+            if past is not None and past.cancel:
+                raise repeats.closed()
+            check_name(key, "the round's id", limits)
+            gathering = Gathering(part.round, now, {})
+        fresh = self._unheard(part.advice, gathering.advice)
+        for name in fresh:
+            check_name(name, "an expert's name", limits)
+        check_experts(len(gathering.advice) + len(fresh), limits)
+        size = len(msgspec.json.encode(fresh))
+        if gathering.size + size > size_in_bytes(limits.round_bytes):
+            raise Rejected(
+                "too_large", f"the round's advice passes limits.round_bytes = {limits.round_bytes}"
+            )
+        if part.outcome is not None:
+            self._take(Outcome(part.round, part.outcome))
+        heard, kind = len(gathering.advice) + len(fresh), part.kind or gathering.kind
+        if heard >= self._count and all(name in fresh or name in gathering.advice for name in self._names):
+            return self._complete(Advice(gathering.round, gathering.advice | fresh, None, kind))
+        gathering.advice |= fresh
+        gathering.kind, gathering.size, self._bytes = kind, gathering.size + size, self._bytes + size
         self.open[key] = gathering
-        if len(gathering.advice) >= self._count and gathering.advice.keys() >= self._names:
-            return self.close(key)
         self._archive.keep(SLOT + key, gathering)
-        return None
+        return Result(repeat=not fresh)
 
-    def close(self, key: str) -> Prediction | None:
-        """Predict from those who have spoken."""
-        gathering = self.open.pop(key)
-        self._archive.keep(SLOT + key, None)
-        return self._learner.submit(gathering.round, gathering.advice, None, gathering.kind)
+    def _complete(self, whole: Advice) -> Result:
+        """A round that must wait for its rule stays as it was, since its last part will come again."""
+        try:
+            result = self._take(whole)
+        except Compiling:
+            raise
+        except Exception:
+            self.drop(str(whole.round))
+            raise
+        self.drop(str(whole.round))
+        return result
 
-    def _unheard(self, advice: dict[str, Any], heard: dict[str, Any]) -> list[str]:
-        """The experts who speak for the first time. What the others said first stands."""
-        cased = bool(self._learner.settings.case_sensitive)
+    def drop(self, key: str) -> Gathering | None:
+        if gathering := self.open.pop(key, None):
+            self._bytes -= gathering.size
+            self._archive.keep(SLOT + key, None)
+        return gathering
+
+    def close_oldest(self) -> Message:
+        """The advice of those who have spoken."""
+        key, oldest = next(iter(self.open.items()))
+        self.drop(key)
+        return Message(oldest.round, oldest.advice, kind=oldest.kind)
+
+    def _unheard(self, advice: dict[str, Any], heard: dict[str, Any]) -> dict[str, Any]:
+        """From the experts who speak for the first time. What the others said first stands."""
+        cased = bool(self._core.settings.case_sensitive)
         for name in advice.keys() & heard.keys():
             if meaning(advice[name], cased) != meaning(heard[name], cased):
                 raise Rejected(
                     "conflict", f"{brief(name)} already advised {brief(heard[name])} for this round"
                 )
-        return [name for name in advice if name not in heard]
+        return {name: plain(value) for name, value in advice.items() if name not in heard}

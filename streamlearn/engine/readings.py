@@ -12,7 +12,7 @@ from jmespath.exceptions import JMESPathError
 
 from streamlearn import topics
 from streamlearn.errors import Rejected, SettingsError
-from streamlearn.learner.values import as_number, brief, meaning, numeric
+from streamlearn.kinds.values import as_number, brief, meaning, numeric
 from streamlearn.settings import Source, StreamSettings
 
 _ASLEEP = frozenset(("", "unknown", "unavailable", "none", "null", "nan"))

@@ -1,6 +1,6 @@
-"""One stream in the engine: its learner, and the ways its rounds are put together."""
+"""One stream in the engine: turns messages, deadlines and ticks into events for its core."""
 
-from collections.abc import Mapping
+from collections.abc import Callable
 from math import inf
 from typing import Any
 
@@ -9,178 +9,210 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from streamlearn.engine import clock, gathering
+from streamlearn.engine.answers import Answers
 from streamlearn.engine.archive import StreamArchive
-from streamlearn.engine.counters import Carried, Totals
-from streamlearn.errors import Rejected
-from streamlearn.learner.book import Book, Notify
-from streamlearn.learner.history import History, Trace
-from streamlearn.learner.learner import Learner
-from streamlearn.learner.snapshot import LearnerState
-from streamlearn.learner.values import brief, name_experts
+from streamlearn.engine.checked_settings import CheckedSettings
+from streamlearn.errors import Compiling, Rejected, StoreError
+from streamlearn.kinds.values import name_experts
+from streamlearn.learner import snapshot
+from streamlearn.learner.core import Core
+from streamlearn.learner.events import Advice, Cancel, Declare, Entry, Event, Outcome, Result, Retire
+from streamlearn.learner.roster import check_experts
 from streamlearn.messages import Message, Prediction, Rejection
 from streamlearn.pac.models import Model
-from streamlearn.settings import Learning, Limits, StreamSettings
+from streamlearn.settings import Learning, Limits
+
+Tap = Callable[[str, Entry | None], None]  # hears each entry that a stream accepts; None when it is deleted
+_OVERDUE_SLOT = "overdue"
+_COMPILING_PAUSE = 0.2  # seconds
 
 
-class Snapshot(Struct):
-    learner: LearnerState
-    carried: Carried
+class Saved(Struct):
+    core: snapshot.Snapshot
     last_input: float
 
 
 class Stream:
     def __init__(
-        self, name: str, archive: StreamArchive, limits: Limits, notify: Notify, points: int
+        self, archive: StreamArchive, limits: Limits, points: int, answers: Answers, tap: Tap | None
     ) -> None:
-        self.name = name
-        self.archive = archive
-        self.learner = learner = Learner(stream=name, limits=limits)
-        learner.journal, learner.notify, learner.history_capacity = archive, notify, points
-        learner.on_relearn = self._carry_counters
-        self.carried = Carried()
+        self.name, self.archive, self._answers, self._tap = archive.name, archive, answers, tap
+        self.core = Core(self.name, Learning(), limits, archive, points)
         self.last_input = 0.0  # when it last took advice or an outcome
         self.saved_revision = 0
+        self.touched = False  # since the engine last looked
         self.wake = inf  # when the engine will next look at it
         self.gatherer: gathering.Gatherer | None = None
         self.clock: clock.Clock | None = None
         self.assembles = self._gathers = False
         self._models: dict[str, Model] = {}
+        self._overdue: list[Message] = []  # deadlines and ticks that wait for a rule to compile
+        self._retry_at = -inf
 
-    def _learning(self, settings: StreamSettings, seed: int) -> Learning:
-        """Unless a seed is set, the stream keeps the one it started with."""
-        seeds = settings.seed, self.learner.settings.seed, seed
-        return replace(settings.learning(), seed=next(seed for seed in seeds if seed is not None))
+    def prepare(self, checked: CheckedSettings, seed: int) -> Callable[[float], None]:
+        """Do all that new settings can refuse, and return the rest. An unset seed stays as it was."""
+        settings, core = checked.settings.for_stream(self.name), self.core
+        seed = next(one for one in (settings.seed, core.settings.seed, seed) if one is not None)
+        learning, limits = replace(settings.learning(), seed=seed), checked.settings.limits
+        relearnt = core.prepare(learning, limits) if learning != core.settings else None
 
-    def would_change(self, settings: StreamSettings) -> bool:
-        return self._learning(settings, 0) != self.learner.settings
+        def change(now: float) -> None:
+            if relearnt:
+                core.adopt(relearnt)
+            core.limit(limits)
+            self.assemble_with(checked, now)
 
-    def learn_with(self, settings: StreamSettings, seed: int) -> None:
-        if (learning := self._learning(settings, seed)) != self.learner.settings:
-            self.learner.reconfigure(learning)
+        return change
 
-    def assemble_with(self, settings: StreamSettings, models: Mapping[str, Model], now: float) -> None:
-        self._models = {name: models[s.model] for name, s in (settings.experts or {}).items() if s.model}
+    def assemble_with(self, checked: CheckedSettings, now: float) -> None:
+        settings = checked.settings.for_stream(self.name)
+        sources = (settings.experts or {}).items()
+        self._models = {name: checked.models[source.model] for name, source in sources if source.model}
         self._gathers = settings.wait_for is not None
         if self._gathers or self.gatherer:
-            self._gatherer().configure(settings)
+            self._gatherer().configure(settings, now)
         if settings.outcome or self.clock:
             self._clock().configure(settings, now)
-        self.assembles = bool(self.gatherer or self.clock)
+        self.assembles, self._retry_at = bool(self.gatherer or self.clock or self._overdue), -inf
 
     def _gatherer(self) -> gathering.Gatherer:
-        self.gatherer = self.gatherer or gathering.Gatherer(self.learner, self.archive)
+        self.gatherer = self.gatherer or gathering.Gatherer(self.core, self.take, self.archive)
         return self.gatherer
 
     def _clock(self) -> clock.Clock:
-        self.clock = self.clock or clock.Clock(self.learner, self.archive)
+        self.clock = self.clock or clock.Clock(self.core, self.take, self.archive)
         return self.clock
 
-    def takes_as_it_is(self, message: Message) -> bool:
-        """Whether a message is just a round for the learner."""
-        advice = message.advice
-        return (
-            (type(advice) is dict or (advice is None and message.outcome is not None))
-            and message.round is not None
-            and not (self.assembles or message.kind or message.retire or message.delete)
-            and message.features is None
-        )
+    def take(self, event: Event) -> Result:
+        result = self.core.take(event)
+        for remark in result.remarks:
+            self._answers.reject(self.name, remark)
+        if result.entry is not None:
+            self.touched = True
+            if self._tap:
+                self._tap(self.name, result.entry)
+        return result
 
     def accept(self, message: Message, now: float) -> Prediction | None:
-        """Take a message's round."""
-        round, advice, learner = message.round, message.advice, self.learner
-        if isinstance(advice, list):
-            advice = name_experts(advice)
-        if message.features is not None and self._models:
-            answers = {name: model.answer(message.features) for name, model in self._models.items()}
-            advice = {**answers, **(advice or {})}
-        if advice is None and message.outcome is None:
-            self._accept_bare(message)
-            return None
-        if round is None:
+        """Take a message's parts in order: its kind and round, its cancellation, its retirements."""
+        if self._overdue:
+            raise Compiling
+        round, kind, outcome = message.round, message.kind, None if message.cancel else message.outcome
+        advice = self._advice_in(message) if type(message.advice) is list or self._models else message.advice
+        if advice is None and outcome is None:
+            result = self._accept_bare(message)
+        elif round is None:
             raise Rejected("bad_message", 'advice or an outcome needs a "round": a string or an integer')
-        if self._gathers and advice is not None:
-            prediction = self._gatherer().add(round, advice, message.outcome, message.kind, now)
         else:
-            prediction = learner.submit(round, advice, message.outcome, message.kind)
-        self.last_input = now
-        return prediction
+            if advice is None:
+                result = self.take(Outcome(round, outcome, kind))  # type: ignore[arg-type]
+            elif self._gathers:
+                result = self._gatherer().add(Advice(round, advice, outcome, kind), now)  # type: ignore[arg-type]
+            else:
+                result = self.take(Advice(round, advice, outcome, kind))  # type: ignore[arg-type]
+            self.last_input, self.touched = now, True
+        if message.cancel and round is not None:
+            self.take(Cancel(round, begun=bool(self.gatherer and self.gatherer.drop(str(round)))))
+        if result.repeat:
+            self._answers.counters.duplicates += 1
+        elif message.retire and (entry := self.take(Retire(message.retire)).entry) and self.clock:
+            self.clock.forget(entry.retire or [])
+        return result.prediction
 
-    def _accept_bare(self, message: Message) -> None:
+    def _advice_in(self, message: Message) -> dict[str, Any] | None:
+        advice = message.advice
+        if isinstance(advice, list):
+            check_experts(len(advice) - advice.count(None), self.core.limits)
+            advice = name_experts(advice)
+        if message.features is None or not self._models:
+            return advice
+        return {name: model.answer(message.features) for name, model in self._models.items()} | (advice or {})
+
+    def _accept_bare(self, message: Message) -> Result:
         if message.kind is not None:
-            self.learner.submit("", None, None, message.kind)
-        elif message.cancel and message.round is not None:
-            self.learner.cancel(message.round)
-        elif message.features is not None:
+            return self.take(Declare(message.kind))
+        if message.features is not None and not message.cancel:
             raise Rejected("no_advice", "features need a fitted model: experts.NAME = { model = FILE }")
-        elif message.retire is None and message.round is None:
+        if message.retire is None and message.round is None:
             raise Rejected("bad_message", 'a message needs a "round", with "advice", an "outcome" or both')
-        elif message.retire is None:
+        if message.retire is None and not message.cancel:
             raise Rejected("no_advice", 'the message has neither "advice" nor an "outcome"')
+        return Result()
 
-    def retire(self, names: list[str]) -> None:
-        book = self.learner.book
-        seated = book.model.panel.columns if book else {}
-        known = [name for name in names if name in seated]
-        if strangers := set(names).difference(known):
-            detail = f"the stream has no expert {brief(min(strangers))} to retire"
-            self.learner.notify(Rejection("unknown_expert", detail, None, accepted=True))
-        if known:
-            self.learner.retire(*known)
-            self.learner.revision += 1
-        for name in known:
-            self.carried.experts.pop(name, None)
-        if self.clock:
-            self.clock.forget(known)
+    def published(self, message: Message) -> Prediction | None:
+        """The prediction that a message got when it was taken, if the journal still has it."""
+        if message.round is None or (message.advice is None and message.features is None):
+            return None
+        past = self.archive.recall(str(message.round))
+        return replace(past.prediction, round=message.round) if past and past.prediction else None
 
     def due(self) -> float:
-        return min(self.gatherer.due() if self.gatherer else inf, self.clock.due() if self.clock else inf)
+        makers = (maker.due() for maker in (self.gatherer, self.clock) if maker)
+        return min([*makers, self._retry_at if self._overdue else inf])
 
-    def step(self, gathering: bool) -> Prediction | Rejection | None:
-        """Do the one thing that is due first, or close the oldest gathering."""
-        gatherer = self.gatherer
-        try:
-            if gatherer and (gathering or gatherer.due() == self.due()):
-                key, oldest = next(iter(gatherer.open.items()))
-                round = oldest.round
-                return gatherer.close(key)
-            round = self._clock().next_round()
-            return self._clock().step()
-        except Rejected as refusal:
-            return Rejection(refusal.reason, refusal.detail, round)
+    def step(self, when: float | None, now: float) -> None:
+        """Do the first thing that is due by `when` or, with None, close the oldest gathering."""
+        made = None
+        if self.gatherer and (when is None or self.gatherer.due() <= when):
+            made = self.gatherer.close_oldest()
+        elif self.clock and when is not None and self.clock.due() <= when:
+            made = self.clock.step()
+        if overdue := self._overdue:
+            self.archive.keep(_OVERDUE_SLOT, overdue)
+        overdue += filter(None, [made])
+        while overdue:
+            made = overdue.pop(0)
+            try:
+                self._play(made, now)
+            except Compiling:
+                overdue.insert(0, made)
+                self._retry_at = now + _COMPILING_PAUSE
+                self.archive.keep(_OVERDUE_SLOT, overdue)
+                return
+            except Rejected as refusal:
+                self._answers.reject(self.name, Rejection(refusal.reason, refusal.detail, made.round))
 
-    def totals(self) -> Totals:
-        return self.carried.stream_totals(self.learner.book)
-
-    def trace(self, points: int) -> Trace | None:
-        """The stream's past, for charts. A stream that kept none starts keeping it."""
-        book = self.learner.book
-        if book is None:
-            return None
-        book.history = book.history or History(points)
-        return book.history.trace(book.model)
-
-    def _carry_counters(self, fresh: Book) -> None:
-        self.carried.switch(self.learner.book, fresh)
-
-    def snapshot(self) -> bytes:
-        return msgspec.msgpack.encode(Snapshot(self.learner.state(), self.carried, self.last_input))
+    def _play(self, made: Message, now: float) -> None:
+        """A round's advice, or the reading that scores it, if there was one."""
+        assert made.round is not None
+        if made.advice == {} and self.clock:
+            raise Rejected("no_advice", "nobody is awake: no mapped expert has sent a fresh value")
+        if isinstance(made.advice, dict):
+            if prediction := self.take(Advice(made.round, made.advice, None, made.kind)).prediction:
+                self._answers.ready.append((self.name, prediction))
+                self.last_input = now
+        elif self.core.is_open(str(made.round)):
+            try:
+                if made.outcome is None:
+                    raise Rejected("unscored", "no reading came between the prediction and its horizon")
+                self.take(Outcome(made.round, made.outcome))
+            except Rejected:
+                self.take(Cancel(made.round))
+                raise
 
     def save(self) -> None:
-        self.archive.save(self.snapshot())
-        self.saved_revision = self.learner.revision
+        state, rounds = snapshot.save(self.core)
+        afresh = self.core.revision != self.saved_revision
+        self.archive.save(msgspec.json.encode(Saved(state, self.last_input)), rounds, afresh)
+        self.saved_revision = self.core.revision
 
-    def restore(self, snapshot: bytes) -> None:
-        state = msgspec.msgpack.decode(snapshot, type=Snapshot)
-        self.learner.restore(state.learner)
-        self.carried, self.last_input = state.carried, state.last_input
+    def recover(self) -> None:
+        stored = self.archive.load()
+        try:
+            saved = msgspec.json.decode(stored.snapshot, type=Saved)
+        except msgspec.DecodeError as error:
+            raise StoreError(f"the snapshot of stream {self.name!r} cannot be used: {error}") from None
+        snapshot.restore(self.core, saved.core, stored.rounds, stored.since)
+        self.last_input = stored.last_input or saved.last_input
+        for slot, value in stored.kept.items():
+            if slot == _OVERDUE_SLOT:
+                self._overdue += msgspec.convert(value, list[Message])
+            elif slot.startswith(gathering.SLOT):
+                self._gatherer().restore(value)
+            else:
+                self._clock().restore(slot, value)
 
-    def restore_slot(self, slot: str, value: Any) -> None:
-        """Take back something kept; gatherings must come oldest first."""
-        if slot == clock.VALUES_SLOT:
-            self._clock().values = msgspec.convert(value, clock.Values)
-        elif slot == clock.TICKS_SLOT:
-            self._clock().ticks = msgspec.convert(value, clock.Ticks)
-        elif slot.startswith(gathering.SLOT):
-            self._gatherer().open[slot.removeprefix(gathering.SLOT)] = msgspec.convert(
-                value, gathering.Gathering
-            )
+    def delete(self) -> None:
+        self.archive.delete()
+        if self._tap:
+            self._tap(self.name, None)

@@ -1,1 +1,1 @@
-"""One stream: names and labels become columns, rounds stay open until their outcome, scores are kept."""
+"""One stream. `Learner` is its public face, over `core.py`, which takes events and returns results."""

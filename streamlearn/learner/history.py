@@ -5,9 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from msgspec import Struct
 
-from streamlearn.learner.model import Model
-from streamlearn.rules import layout as at
-from streamlearn.rules.rule import Floats
+from streamlearn.compiled import Floats
+from streamlearn.learner.memory import Memory
 
 _TOTALS = 8
 _MOST_CELLS = 100_000
@@ -33,14 +32,13 @@ class Trace:
     recent_outcomes: Floats
 
 
-def _point(model: Model) -> bytes:
-    arrays, head = model.arrays, model.head
-    regret, bound = arrays.regret_and_bound()
-    last = at.RING + (int(head[at.ROUNDS]) - 1) % at.RING_ROUNDS * at.RING_WIDTH
-    totals = [head[cell] for cell in (at.ROUNDS, at.LOSS, at.EXPECTED_LOSS, at.BASELINE_LOSS)]
+def _point(memory: Memory) -> bytes:
+    scores, (regret, bound) = memory.scores, memory.regret_and_bound()
+    last = (int(scores.rounds) - 1) % len(scores.recent_loss)
+    totals = [scores.rounds, scores.loss, scores.expected_loss, scores.baseline_loss]
     totals += [regret, np.nan if bound is None else bound]
-    totals += [head[last + at.RING_PREDICTION], head[last + at.RING_OUTCOME]]
-    return np.concatenate([totals, arrays.weights(), arrays.experts[at.EXPERT_REGRET]]).tobytes()
+    totals += [scores.recent_predictions[last], scores.recent_outcomes[last]]
+    return np.concatenate([totals, memory.weights(), scores.expert_regret[: memory.experts]]).tobytes()
 
 
 class History(Struct):
@@ -51,12 +49,12 @@ class History(Struct):
     due: int = 1
     points: list[bytes] = []
 
-    def sample(self, model: Model) -> None:
-        self.points.append(_point(model))
-        if len(self.points) >= max(min(self.capacity, _MOST_CELLS // max(len(model.panel.names), 1)), 16):
+    def sample(self, memory: Memory) -> None:
+        self.points.append(_point(memory))
+        if len(self.points) >= max(min(self.capacity, _MOST_CELLS // max(memory.experts, 1)), 16):
             del self.points[-2::-2]
             self.stride *= 2
-        self.due = int(model.head[at.ROUNDS]) + self.stride
+        self.due = int(memory.scores.rounds) + self.stride
 
     def keep_columns(self, kept: list[int]) -> None:
         for index, point in enumerate(self.points):
@@ -64,16 +62,15 @@ class History(Struct):
             joined = [column for column in kept if column < by_expert.shape[1]]
             self.points[index] = point[: 8 * _TOTALS] + by_expert[:, joined].tobytes()
 
-    def trace(self, model: Model) -> Trace:
+    def trace(self, memory: Memory, experts: list[str], labels: list[str]) -> Trace:
         points = [np.frombuffer(point) for point in self.points]
-        if model.head[at.ROUNDS]:
-            points = [point for point in points if point[0] < model.head[at.ROUNDS]]
-            points.append(np.frombuffer(_point(model)))
+        if memory.scores.rounds:
+            points = [point for point in points if point[0] < memory.scores.rounds]
+            points.append(np.frombuffer(_point(memory)))
         totals = np.array([point[:_TOTALS] for point in points]).reshape(-1, _TOTALS).T
-        by_expert = np.zeros((2, len(points), len(model.panel.names)))
+        by_expert = np.zeros((2, len(points), memory.experts))
         for index, point in enumerate(points):
             known = point[_TOTALS:].reshape(2, -1)
             by_expert[:, index, : known.shape[1]] = known
-        recent = model.arrays.recent().T.copy()
-        columns = (*totals, *by_expert, recent[at.RING_PREDICTION], recent[at.RING_OUTCOME])
-        return Trace(list(model.panel.names), list(model.panel.vocabulary.texts), *columns)
+        rings = memory.scores.recent_predictions, memory.scores.recent_outcomes
+        return Trace(list(experts), labels, *totals, *by_expert, *map(memory.round.recent, rings))

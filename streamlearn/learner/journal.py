@@ -1,24 +1,10 @@
-"""What a learner has accepted, in order: its memory of duplicates, and what it relearns from."""
+"""What a stream has accepted, in order: its memory of duplicates, and what it relearns from."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
-from typing import Any, Protocol
+from typing import Protocol
 
-from msgspec import Struct
-
-from streamlearn.messages import Prediction, RoundId, Value
-
-
-class Entry(Struct, omit_defaults=True, gc=False):
-    """One accepted input, as it was sent, with the answer that it got."""
-
-    round: RoundId | None = None
-    advice: dict[str, Any] | None = None
-    outcome: Value | None = None
-    prediction: Prediction | None = None
-    weights: bytes | None = None  # float64, one for each name in `advice`, sorted; NaN for a sleeper
-    retire: list[str] | None = None
-    cancel: bool = False
+from streamlearn.learner.events import Entry
 
 
 def merge(entries: Iterable[Entry]) -> Entry:
@@ -33,6 +19,8 @@ def merge(entries: Iterable[Entry]) -> Entry:
 
 
 class Journal(Protocol):
+    """It may forget its oldest entries, but not those of a round that still waits."""
+
     complete: bool  # whether it reaches back to the stream's first input
     keeps_weights: bool
 
@@ -45,13 +33,14 @@ class Journal(Protocol):
 
 
 class MemoryJournal:
-    """The latest entries: at least `capacity` values of advice, and at most twice that."""
+    """At least the latest `capacity` values of advice, and at most twice that beside the rounds that wait."""
 
     keeps_weights = False
 
-    def __init__(self, capacity: int = 250_000) -> None:
+    def __init__(self, waits: Callable[[str], bool], capacity: int = 250_000) -> None:
         self.complete = True
-        self._capacity = self._room = capacity
+        self._waits, self._capacity = waits, capacity
+        self._room = capacity
         self._newer: list[Entry] = []
         self._older: list[Entry] = []
         self._newer_rounds: dict[str | None, tuple[Entry, ...]] = {}
@@ -63,9 +52,16 @@ class MemoryJournal:
         rounds[key] = rounds[key] + (entry,) if key in rounds else (entry,)
         self._room -= len(entry.advice) + 1 if entry.advice else 1
         if self._room < 0:
-            self.complete = self.complete and not self._older
-            self._older, self._older_rounds = self._newer, rounds
-            self._newer, self._newer_rounds, self._room = [], {}, self._capacity
+            self._forget_older()
+
+    def _forget_older(self) -> None:
+        rounds, kept = self._newer_rounds, list[Entry]()
+        for key in [key for key in self._older_rounds if key is not None and self._waits(key)]:
+            kept += self._older_rounds[key]
+            rounds[key] = self._older_rounds[key] + rounds.get(key, ())
+        self.complete = self.complete and len(kept) == len(self._older)
+        self._older, self._older_rounds = kept + self._newer, rounds
+        self._newer, self._newer_rounds, self._room = [], {}, self._capacity
 
     def recall(self, key: str) -> Entry | None:
         if key in self._newer_rounds or key in self._older_rounds:
@@ -74,3 +70,17 @@ class MemoryJournal:
 
     def entries(self) -> Iterator[Entry]:
         return chain(self._older, self._newer)
+
+    def save(self) -> tuple[list[Entry], list[Entry], bool]:
+        return self._older, self._newer, self.complete
+
+    def restore(self, older: list[Entry], newer: list[Entry], complete: bool) -> None:
+        for key, entry in zip(keys_of(older), older, strict=True):
+            self._older_rounds[key] = (*self._older_rounds.get(key, ()), entry)
+        self._older, self.complete = older, complete
+        for key, entry in zip(keys_of(newer), newer, strict=True):
+            self.record(key, entry)
+
+
+def keys_of(entries: Iterable[Entry]) -> Iterator[str | None]:
+    return (None if entry.round is None else str(entry.round) for entry in entries)

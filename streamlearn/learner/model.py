@@ -1,227 +1,206 @@
-"""A stream of known kind: its panel and its arrays, played one round at a time."""
+"""A stream of known kind: its combiner, the rounds that wait for an outcome, and the early outcomes.
+
+It trusts that each input is new. The core sees to that, and replaces the model when the stream relearns.
+"""
 
 import struct
-from collections.abc import Callable, Iterable, Mapping
-from functools import partial
-from math import hypot, nan
-from operator import itemgetter
+from collections import OrderedDict
+from collections.abc import Callable, Mapping
+from math import inf, nan
 from typing import Any
 
 import numpy as np
 
-from streamlearn.learner.arrays import Arrays, Window
-from streamlearn.learner.panel import Panel
-from streamlearn.learner.recipe import rule_for
-from streamlearn.learner.vocabulary import ASLEEP
-from streamlearn.messages import LARGEST, ExpertSummary, Kind, Prediction, RoundId, Summary
-from streamlearn.rules import layout as at
-from streamlearn.rules.kernel import kernel_for
-from streamlearn.settings import Learning, Limits
-
-# A predicted round, kept for its outcome: the ticket, the advice, and its columns where most experts slept.
-OpenRound = tuple[bytes, bytes, bytes]
-_ROUND_NUMBER = bytes(6)
+from streamlearn.compiled.loop import UNSCORED
+from streamlearn.errors import Rejected
+from streamlearn.kinds import KINDS
+from streamlearn.kinds.kind import Certainty
+from streamlearn.learner.combiner import Combiner
+from streamlearn.learner.events import Entry
+from streamlearn.learner.history import History, Trace
+from streamlearn.learner.memory import Memory
+from streamlearn.learner.method import rule_for
+from streamlearn.messages import ExpertSummary, Prediction, Rejection, RoundId, Summary, Value
+from streamlearn.settings import Learning, Limits, size_in_bytes
 
 
 class Model:
-    def __init__(self, recipe: Learning, kind: Kind, stream: str, limits: Limits) -> None:
-        rule = rule_for(recipe, kind)
+    def __init__(
+        self, stream: str, method: Learning, certainty: Certainty, limits: Limits, lists_weights: bool = False
+    ) -> None:
+        kind = KINDS[method.kind or ""]
+        rule = rule_for(method, kind)
         assert rule is not None
-        self.recipe = recipe
-        self.kind = kind
-        self.panel = Panel(kind, stream, bool(recipe.case_sensitive), limits, rule.max_experts)
-        self.arrays = Arrays(rule, kind, recipe, stream)
-        self.head = self.arrays.head.data.cast("B").cast("d")
-        self.provisional = False  # taken for labels from -1, 0 and 1 alone
-        self._kernel = kernel_for(rule, kind)
-        self._shares = slice(self.arrays.first_forecast, None, self.arrays.forecast_step)
-        self._is_number = kind == "number"
-        self._seen = self.panel.vocabulary.seen
-        self._asleep: dict[str, Any] = {}
-        self._size = -1  # no advice has this length, so nothing is staged before `refit`
+        self.method = method
+        self.kind = kind(stream, method, certainty)
+        self.memory = Memory(stream, method, rule, kind, lists_weights)
+        self.combiner = Combiner(self.kind, self.memory, limits)
+        self.open: OrderedDict[str, bytes] = OrderedDict()
+        self.open_bytes = 0
+        self.early: OrderedDict[str, Value] = OrderedDict()
+        self.history: History | None = None
+        self.remarks: list[Rejection] = []  # for the caller to take
+        self._sample_at = inf
+        self.limit(limits)
 
-    def refit(self) -> None:
-        """Rebuild all that depends on the experts and labels."""
-        names, vocabulary = self.panel.names, self.panel.vocabulary
-        self.arrays.fit(names, vocabulary.ranks())
-        self.window = window = self.arrays.window(1)
-        play = partial(self._kernel, *self.arrays.arguments(window))
-        self._predict, self._learn = partial(play, 0, 1, 0, 1, 1), partial(play, 1, 1, 0, 0, 1)
-        self._predict_and_learn = partial(play, 0, 1, 0, 0, 1)
-        self._half = len(names) / 2
-        self._outcome = window.outcomes.data.cast("B").cast("d")
-        self._ticket = window.tickets.data.cast("B")
-        self._ticket_values = self._ticket.cast("d")
-        self._size = len(names) if len(names) > 1 and self.kind != "distribution" else -1
-        self._asleep = dict.fromkeys(names, nan if self._is_number else ASLEEP)
-        self._advice = memoryview(bytearray(1))  # no open round has this length
-        if names:
-            self._advice = window.advice.data.cast("B")
-            self._weights: memoryview = self.arrays.work[at.WEIGHTS_BY_NAME].data.cast("B")
-            self._pick: Callable[[Mapping[str, Any]], Any] = itemgetter(*names)
-            self._pack = struct.Struct(f"{len(names)}d").pack
-            self._seated_advice = self._advice[: 8 * len(names)]
-            self._pack_padded = struct.Struct(f"{window.advice.size}d").pack_into
-        # 7.0 equals the label 7, yet it shows that a provisional stream holds numbers.
-        self._floats_matter = self.provisional and not vocabulary.codes.keys() <= {"-1", "0", "1"}
+    def limit(self, limits: Limits) -> None:
+        self.limits = self.combiner.limits = limits
+        self._most_open_bytes = size_in_bytes(limits.open_bytes)
 
-    def stage_usual(self, advice: Mapping[str, Any]) -> Mapping[str, Any] | None:
-        """The fast way to stage a round that holds nothing new or odd. Returns the awake experts' advice."""
-        try:
-            if len(advice) == self._size:
-                given = values = self._pick(advice)
-            elif advice and len(everyone := {**self._asleep, **advice}) == self._size:
-                given, values = advice.values(), everyone.values()
-            else:
-                return None
-            if self._is_number:
-                row = self._pack(*values)
-                # A boolean would pack as 0 or 1, whose low bytes are all zero.
-                if not hypot(*given) <= LARGEST or (_ROUND_NUMBER in row and bool in map(type, given)):
-                    return None
-            elif self._floats_matter and float in map(type, given):
-                return None
-            else:
-                row = self._pack(*itemgetter(*values)(self._seen))
-        except (KeyError, TypeError, OverflowError, struct.error):
-            awake = {name: value for name, value in advice.items() if value is not None}
-            return self.stage_usual(awake) if len(awake) < len(advice) else None
-        self._seated_advice[:] = row
-        return advice
+    def keep_history(self, history: History | None) -> None:
+        self.history, self._sample_at = history, history.due if history else inf
 
-    def stage(self, advice: Mapping[str, Any], usable: Mapping[str, Any]) -> None:
-        """Stage vetted advice, letting in its new experts and labels."""
-        panel, codes = self.panel, self.panel.vocabulary.codes
-        labels = len(codes)
-        panel.add_labels(advice, usable)
-        # Newcomers sit in name order, so that the order of a message's keys changes no sum.
-        newcomers = sorted(usable.keys() - panel.columns.keys())
-        if newcomers:
-            self.arrays.reshape(list(range(len(panel.names))), len(newcomers))
-            panel.seat(panel.names + newcomers)
-        if newcomers or len(codes) > labels:
-            self.refit()
-        experts, columns = self.window.advice.shape[2], panel.columns
-        row = [nan] * experts + [0.0] * (experts * (self.arrays.width - 1))
-        for name, said in usable.items():
-            column = columns[name]
-            if self.kind == "distribution":
-                row[column] = 0.0
-                for label, probability in said.items():
-                    row[codes[label] * experts + column] = probability
-            else:
-                row[column] = said if self._is_number else codes[said]
-        self._pack_padded(self._advice, 0, *row)
-
-    def read_outcome(self, value: Any) -> float:
-        if self._is_number:
-            return (
-                value if type(value) is float and -LARGEST <= value <= LARGEST else self.panel.outcome(value)
+    def stage(self, round: RoundId, advice: Mapping[str, Any], outcome: Any) -> Mapping[str, Any]:
+        """Vet a round and put it in the combiner's slot; return the usable advice."""
+        awake, excuses = self.combiner.vet(advice)
+        if outcome is not None:
+            self.kind.read_outcome(outcome)  # refuse it before anything changes
+        self.combiner.stage(advice, awake)
+        for name, (reason, detail) in excuses.items():
+            expert = name[: self.limits.name_length]
+            self.remarks.append(
+                Rejection(reason, f"{detail}; the expert sleeps this round", round, expert, True)
             )
-        code = self._seen.get(value)
-        return self.panel.outcome(value) if code is None else code
+        return awake
 
-    def predict(self, round: RoundId, outcome: float | None) -> Prediction:
-        """Predict the staged round; then, given its outcome, learn."""
-        if outcome is None:
-            self._predict()
-        else:
-            self._outcome[0] = outcome
-            self._predict_and_learn()
-        if self._is_number:
-            return Prediction(round, self._ticket_values[at.PREDICTION])
-        return self.describe(round, self._ticket_values.tolist())
+    def advise(self, key: str, round: RoundId, awake: Mapping[str, Any], outcome: Any) -> Prediction:
+        """Predict the staged round, and learn if its outcome is here."""
+        code = None if outcome is None else self.kind.read_outcome(outcome)
+        if self.early and (early := self.early.pop(key, None)) is not None and code is None:
+            code = self.kind.read_outcome(early)
+        prediction, scored = self.combiner.predict(round, code)
+        if code is None:
+            self.open[key] = held = self.combiner.hold(len(awake))
+            self.open_bytes += len(held)
+            if len(self.open) > self.limits.open_rounds or self.open_bytes > self._most_open_bytes:
+                self._expire_open()
+        elif not 0 <= scored < self._sample_at:
+            self._after_scoring(round, scored)
+        return prediction
 
-    def describe(self, round: RoundId, ticket: list[Any]) -> Prediction:
-        """The message for a label or distribution stream's ticket."""
-        vocabulary, drawn = self.panel.vocabulary, ticket[at.DRAWN]
-        texts, shares = vocabulary.texts, ticket[self._shares]
-        if len(shares) == 2 and shares[0] and shares[1]:  # the usual cases, at a third of the cost
-            probabilities = {texts[0]: shares[0], texts[1]: shares[1]}
-        elif self.kind == "label" and shares.count(0.0) == len(shares) - 1:
-            probabilities = {texts[int(ticket[at.PREDICTION])]: 1.0}
-        else:
-            given = zip(texts, shares, strict=True)
-            probabilities = {text: share for text, share in given if share or self.kind != "label"}
-        expert = self.panel.names[int(drawn)] if drawn >= 0 else None
-        return Prediction(round, vocabulary.spellings[int(ticket[at.PREDICTION])], expert, probabilities)
+    def settle(self, key: str, round: RoundId, outcome: Value) -> None:
+        """Learn from an outcome, or keep it until its advice comes."""
+        code = self.kind.read_outcome(outcome)
+        if (held := self.open.pop(key, None)) is not None:
+            self.open_bytes -= len(held)
+            if not 0 <= (scored := self.combiner.learn(held, code)) < self._sample_at:
+                self._after_scoring(round, scored)
+            return
+        self.early[key] = outcome
+        while len(self.early) > self.limits.waiting_outcomes:
+            limit = f"waiting_outcomes = {self.limits.waiting_outcomes}"
+            self.remarks.append(expired(self.early.popitem(last=False)[0], "its advice", limit))
 
-    def weights_used(self, awake: int) -> bytes:
-        """The weights behind the last prediction, for its awake experts in name order."""
-        return self._weights[: 8 * awake].tobytes()
+    def cancel(self, key: str) -> None:
+        if (held := self.open.pop(key, None)) is not None:
+            self.open_bytes -= len(held)
+            self.memory.scores.unscored += 1
 
-    def hold(self, awake: int) -> OpenRound:
-        """The round just predicted."""
-        if awake >= self._half:
-            return self._ticket.tobytes(), self._advice.tobytes(), b""
-        return _compact(self._ticket.tobytes(), self.window.advice[0])
+    def retire(self, names: list[str]) -> None:
+        columns, leaving = self.combiner.roster.columns, set(names)
+        if not columns.keys().isdisjoint(leaving):
+            kept = [column for name, column in columns.items() if name not in leaving]
+            self.combiner.keep(kept)
+            if self.history:
+                self.history.keep_columns(kept)
 
-    def learn(self, held: OpenRound, outcome: float) -> None:
-        ticket, advice, columns = held
+    def replay(self, entry: Entry, as_published: bool = False) -> Prediction | None:
+        """Apply a journal's entry. Under other settings than it first met, only what is usable counts."""
+        prediction, key, outcome = None, str(entry.round), entry.outcome
+        if entry.retire:
+            self.retire(entry.retire)
+        if entry.round is None:
+            return None
+        if entry.cancel:
+            self.cancel(key)
         try:
-            if columns:
-                raise ValueError
-            self._ticket[:] = ticket
-            self._advice[:] = advice
-        except ValueError:  # it was kept compactly, or experts or labels have joined since
-            labels_then = self._unpack(held)
-            if np.isnan(self.window.advice[0, 0]).all():  # its experts have all retired
-                self.head[at.UNSCORED] += 1
-                return
-            if not self._is_number and outcome >= labels_then:
-                outcome = at.UNKNOWN_LABEL
-        self._outcome[0] = outcome
-        self._learn()
+            if outcome is not None:
+                self.kind.read_outcome(outcome)
+        except Rejected:
+            outcome = None
+        if entry.advice is not None and key not in self.open:
+            try:
+                awake = self.combiner.stage_usual(entry.advice) or self.stage(key, entry.advice, outcome)
+            except Rejected as refusal:
+                if refusal.reason != "no_advice":
+                    raise
+                return None
+            if as_published and entry.prediction:
+                early = self.early.pop(key, None)
+                self.advise(key, entry.round, awake, None)
+                self.kind.republish(entry.prediction, self.combiner.window.slots)
+                self.hold_again(key)
+                outcome = early if outcome is None else outcome
+            else:
+                prediction, outcome = self.advise(key, entry.round, awake, outcome), None
+        if outcome is not None:
+            self.settle(key, entry.round, outcome)
+        self.remarks.clear()
+        return prediction
 
-    def _unpack(self, held: OpenRound) -> int:
-        """Put an open round in the window, whatever has joined since; return how many labels it knew."""
-        ticket, columns = np.frombuffer(held[0]), np.frombuffer(held[2], np.int32)
-        labels = self.arrays.labels_in(len(ticket))
-        advice = np.frombuffer(held[1]).reshape(labels if self.kind == "distribution" else 1, -1)
-        if len(columns):
-            spread = np.full((len(advice), columns[-1] + 1), nan)
-            spread[:, columns] = advice
-            advice = spread
-        self.window.copy_from(Window(advice[None], np.zeros(1), ticket[None]))
-        return labels
+    def hold_again(self, key: str) -> None:
+        """Let the combiner's slot stand for this open round."""
+        held = self.combiner.hold(int(np.count_nonzero(~np.isnan(self.combiner.window.slots.advice[0]))))
+        self.open_bytes += len(held) - len(self.open.get(key, b""))
+        self.open[key] = held
 
-    def retire(self, names: Iterable[str], open_rounds: dict[str, OpenRound]) -> list[int]:
-        """Remove experts, from the open rounds too; return the columns kept."""
-        leaving = set(names)
-        kept = [column for column, name in enumerate(self.panel.names) if name not in leaving]
-        for key, held in open_rounds.items():
-            labels_then = self._unpack(held)
-            open_rounds[key] = _compact(held[0], self.window.advice[0, :labels_then][:, kept])
-        self.arrays.reshape(kept, 0)
-        self.panel.seat([self.panel.names[column] for column in kept])
-        self.refit()
-        return kept
+    def weights_used(self, advice: Mapping[str, Any], awake: Mapping[str, Any]) -> bytes:
+        """The weights behind the last prediction, as `Entry.weights`."""
+        weights = self.combiner.weights_used(len(awake))
+        if len(awake) == len(advice):
+            return weights
+        used = iter(struct.unpack(f"{len(awake)}d", weights))
+        return struct.pack(f"{len(advice)}d", *(next(used) if n in awake else nan for n in sorted(advice)))
 
-    def summary(self, pending: int) -> Summary:
-        head, arrays = self.head, self.arrays
-        count: Callable[[float], float] = int if self.kind == "label" else float
-        rounds, losses, regrets = arrays.experts[at.EXPERT_ROUNDS : at.EXPERT_REGRET + 1].tolist()
-        standings = map(
-            ExpertSummary, arrays.weights().tolist(), map(int, rounds), map(count, losses), regrets
-        )
-        regret, bound = arrays.regret_and_bound()
+    def _after_scoring(self, round: RoundId, scored: int) -> None:
+        if scored != UNSCORED:
+            self.sample()
+            return
+        cause = "a percentage of an outcome of 0 is undefined"
+        if self.method.loss != "percentage":
+            cause = "its experts have all retired"
+        self.remarks.append(Rejection("unscored", f"the round is not scored: {cause}", round, accepted=True))
+
+    def sample(self) -> None:
+        if self.history and self.memory.scores.rounds >= self.history.due:
+            self.history.sample(self.memory)
+            self._sample_at = self.history.due
+
+    def _expire_open(self) -> None:
+        limits = self.limits
+        while (many := len(self.open) > limits.open_rounds) or self.open_bytes > self._most_open_bytes:
+            self.cancel(key := next(iter(self.open)))
+            limit = f"open_rounds = {limits.open_rounds}" if many else f"open_bytes = {limits.open_bytes}"
+            self.remarks.append(expired(key, "its outcome", limit))
+
+    def trace(self) -> Trace | None:
+        experts = self.combiner.roster.names
+        return self.history.trace(self.memory, experts, self.kind.names()) if self.history else None
+
+    def summary(self, pending: int | None = None) -> Summary:
+        memory, scores, names = self.memory, self.memory.scores, self.combiner.roster.names
+        count: Callable[[float], float] = int if self.kind.counts_mistakes else float
+        columns = memory.weights(), scores.expert_rounds, scores.expert_loss, scores.expert_regret
+        weights, rounds, losses, regrets = (column.tolist() for column in columns)
+        standings = map(ExpertSummary, weights, map(int, rounds), map(count, losses), regrets)
+        regret, bound = memory.regret_and_bound()
         return Summary(
-            kind=self.kind,
-            rule=self.recipe.rule,
-            loss_name=self.recipe.loss,
-            rounds=int(head[at.ROUNDS]),
-            pending=pending,
-            unscored=int(head[at.UNSCORED]),
-            unknown_outcomes=int(head[at.UNKNOWN_OUTCOMES]),
-            loss=count(head[at.LOSS]),
-            expected_loss=head[at.EXPECTED_LOSS],
-            baseline_loss=head[at.BASELINE_LOSS],
+            kind=self.kind.name,
+            rule=self.method.rule,
+            loss_name=self.method.loss,
+            rounds=int(scores.rounds),
+            pending=len(self.open) if pending is None else pending,
+            unscored=int(scores.unscored),
+            unknown_outcomes=int(scores.unknown_outcomes),
+            loss=count(scores.loss),
+            expected_loss=scores.expected_loss,
+            baseline_loss=scores.baseline_loss,
             regret=regret,
             regret_bound=bound,
-            experts=dict(zip(self.panel.names, standings, strict=True)),
+            experts=dict(zip(names, standings, strict=True)),
         )
 
 
-def _compact(ticket: bytes, advice: Any) -> OpenRound:
-    columns = np.flatnonzero(advice[0] == advice[0]).astype(np.int32)
-    return ticket, advice[:, columns].tobytes(), columns.tobytes()
+def expired(key: str, missing: str, limit: str) -> Rejection:
+    detail = f"the oldest round is dropped without {missing}: more than limits.{limit} wait"
+    return Rejection("expired", detail, key, accepted=True)

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 from streamlearn.recordings.options import ReadOptions
 
 if TYPE_CHECKING:
-    from streamlearn.recordings.arrays import block_from_arrays
     from streamlearn.recordings.chunk import Chunk, Irregular
+    from streamlearn.recordings.formats.in_memory import columns_from_arrays
     from streamlearn.recordings.recording import Recording, open_recording
     from streamlearn.recordings.table import Table, read_table
     from streamlearn.recordings.writer import PredictionWriter
@@ -19,7 +19,7 @@ __all__ = [
     "ReadOptions",
     "Recording",
     "Table",
-    "block_from_arrays",
+    "columns_from_arrays",
     "open_recording",
     "read_table",
 ]
@@ -31,7 +31,7 @@ _MODULES = {
     "PredictionWriter": "writer",
     "Recording": "recording",
     "Table": "table",
-    "block_from_arrays": "arrays",
+    "columns_from_arrays": "formats.in_memory",
     "open_recording": "recording",
     "read_table": "table",
 }

@@ -6,14 +6,14 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from streamlearn.learner.block import Block
+from streamlearn.kinds.columns import Columns
 
 
 @dataclass(frozen=True)
 class Chunk:
     """Consecutive whole rounds of a file. The experts and spellings may differ from chunk to chunk."""
 
-    block: Block
+    columns: Columns
     rounds: pl.Series  # Int64 or String
     streams: pl.Series | None  # None when every round belongs to `ReadOptions.stream`
     lines: NDArray[np.int64]

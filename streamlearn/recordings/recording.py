@@ -8,12 +8,12 @@ from typing import Any
 
 from streamlearn.messages import Recorded
 from streamlearn.recordings.chunk import Chunk, Irregular
-from streamlearn.recordings.message_files import MessageFile
+from streamlearn.recordings.formats.message_files import MessageFile
+from streamlearn.recordings.formats.regular_lines import RegularLines
+from streamlearn.recordings.formats.source import Source
+from streamlearn.recordings.formats.times import Entry, unix_seconds, without_stray_times
 from streamlearn.recordings.options import ReadOptions
-from streamlearn.recordings.regular_lines import RegularLines
-from streamlearn.recordings.source import Source
 from streamlearn.recordings.table_reader import TableReader
-from streamlearn.recordings.times import Entry, unix_seconds, without_stray_times
 
 
 class Recording:
@@ -52,7 +52,7 @@ class Recording:
         else:
             batches = self._reader.batches()
             yield from _read_ahead(
-                Chunk(rows.block(), rows.rounds, rows.streams, rows.lines) for rows in batches
+                Chunk(rows.columns(), rows.rounds, rows.streams, rows.lines) for rows in batches
             )
 
     def messages(self) -> Iterator[tuple[int, Recorded]]:

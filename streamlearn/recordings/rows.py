@@ -1,16 +1,15 @@
-"""Cleaned rows of a table, and their two outward forms: a block, or messages."""
+"""Cleaned rows of a table, and their two outward forms: columns, or messages."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import repeat
-from typing import Any
 
 import numpy as np
 import polars as pl
 
-from streamlearn.learner.block import Block
+from streamlearn.kinds.columns import EXACT, Columns
 from streamlearn.messages import Recorded, Value
-from streamlearn.recordings.grid import Lines
+from streamlearn.recordings.formats.grid import Lines
 
 
 @dataclass(frozen=True)
@@ -28,39 +27,29 @@ class Rows:
     def __len__(self) -> int:
         return len(self.lines)
 
-    def block(self) -> Block:
-        return block_from_columns(list(self.advice), [*self.advice.values(), self.outcomes])
+    def columns(self) -> Columns:
+        return columns_from_series(list(self.advice), [*self.advice.values(), self.outcomes])
 
     def messages(self, default_stream: str) -> Iterator[Recorded]:
-        block = self.block()
+        columns = self.columns()
         names = list(self.features)
         features = zip(*map(_values, self.features.values()), strict=True) if names else repeat(())
         streams = repeat(default_stream) if self.streams is None else self.streams
         times = repeat(None) if self.times is None else self.times
-        meaning: Any = float if block.decimal else int
-        if (spellings := block.spellings) is not None:
-            meaning = lambda code: spellings[int(code)]  # noqa: E731
-        for round_, stream, time, cells, outcome, inputs in zip(
-            self.rounds, streams, times, block.advice, block.outcomes.tolist(), features, strict=False
+        for row, (round_, stream, time, inputs) in enumerate(
+            zip(self.rounds, streams, times, features, strict=False)
         ):
-            said = zip(block.experts, cells.tolist(), strict=True)
-            yield Recorded(
-                round=round_,
-                advice={name: meaning(cell) for name, cell in said if cell == cell},
-                outcome=meaning(outcome) if outcome == outcome else None,
-                features=dict(zip(names, inputs, strict=True)) if names else None,
-                stream=stream,
-                time=time,
-            )
+            given = dict(zip(names, inputs, strict=True)) if names else None
+            yield Recorded(round_, *columns.row(row), features=given, stream=stream, time=time)
 
 
-def block_from_columns(experts: Sequence[str], columns: Sequence[pl.Series]) -> Block:
+def columns_from_series(experts: Sequence[str], columns: Sequence[pl.Series]) -> Columns:
     """From clean columns: one for each expert, then the outcomes."""
     filled = {index: column for index, column in enumerate(columns) if column.null_count() < len(column)}
     types = {column.dtype for column in filled.values()}
     spellings = None
     decimal = any(dtype.is_float() for dtype in types)
-    if not all(dtype.is_numeric() for dtype in types):
+    if not all(dtype.is_numeric() for dtype in types) or any(map(_exceeds_floats, filled.values())):
         shared = dict(zip(filled, in_one_enum(list(filled.values())), strict=True))
         words = next(iter(shared.values())).dtype
         assert isinstance(words, pl.Enum)
@@ -76,7 +65,12 @@ def block_from_columns(experts: Sequence[str], columns: Sequence[pl.Series]) -> 
         for part in filled[index].get_chunks():  # saves polars a copy to join them
             cells[start : start + len(part), index] = part.to_numpy()
             start += len(part)
-    return Block(experts, cells[:, :-1], cells[:, -1], spellings, decimal)
+    return Columns(experts, cells[:, :-1], cells[:, -1], spellings, decimal)
+
+
+def _exceeds_floats(column: pl.Series) -> bool:
+    """Two such integers may be different labels, and the same float."""
+    return column.dtype.is_integer() and not column.is_between(-EXACT, EXACT).all()
 
 
 def in_one_enum(columns: Sequence[pl.Series]) -> Sequence[pl.Series]:

@@ -8,10 +8,10 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from streamlearn.recordings.grid import Lines
+from streamlearn.recordings.formats.grid import Lines
+from streamlearn.recordings.formats.source import Source
 from streamlearn.recordings.options import ReadOptions
 from streamlearn.recordings.rows import joined
-from streamlearn.recordings.source import Source
 from streamlearn.recordings.table_reader import TableReader
 
 

@@ -8,19 +8,19 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from streamlearn.recordings.cells import Cleaner, as_ids, as_text
-from streamlearn.recordings.clues import ends_with_totals, starts_with_units
-from streamlearn.recordings.delimited import DelimitedGrid
-from streamlearn.recordings.grid import Expectation, Grid, Lines
-from streamlearn.recordings.layout import Purpose, find_layout
-from streamlearn.recordings.long_table import widened
-from streamlearn.recordings.numbers import NumberStyle
+from streamlearn.recordings.formats.cleaning import Cleaner, as_ids, as_text
+from streamlearn.recordings.formats.delimited import DelimitedGrid
+from streamlearn.recordings.formats.grid import Expectation, Grid, Lines
+from streamlearn.recordings.formats.numbers import NumberStyle
+from streamlearn.recordings.formats.repeated_ids import Hashes, repeat_finder, round_hashes
+from streamlearn.recordings.formats.source import Source
+from streamlearn.recordings.formats.typed_files import ExcelGrid, ParquetGrid
+from streamlearn.recordings.layout.guesses import ends_with_totals, starts_with_units
+from streamlearn.recordings.layout.long_table import widened
+from streamlearn.recordings.layout.outcomes import OutcomeFile
+from streamlearn.recordings.layout.roles import Purpose, find_layout
 from streamlearn.recordings.options import ReadOptions
-from streamlearn.recordings.outcomes import OutcomeFile
-from streamlearn.recordings.repeats import Hashes, repeat_finder, round_hashes
 from streamlearn.recordings.rows import Rows
-from streamlearn.recordings.source import Source
-from streamlearn.recordings.typed_files import ExcelGrid, ParquetGrid
 
 
 class TableReader:

@@ -12,8 +12,8 @@ from streamlearn.errors import StreamlearnError
 from streamlearn.learner.history import Trace
 from streamlearn.messages import Summary
 from streamlearn.report.document import document, script_json
-from streamlearn.report.verdicts import overall_verdict, ranking_verdict
-from streamlearn.report.views import Ranked, row, stream_view
+from streamlearn.report.verdicts import Ranked, overall_verdict, ranking_verdict
+from streamlearn.report.views import row, stream_view
 
 _LIST_BYTES, _VIEWS_BYTES, _NOTES_BYTES = 2_000_000, 7_000_000, 200_000
 _FEWEST_EXPERTS = 20

@@ -2,14 +2,22 @@
 
 from collections.abc import Collection, Sequence
 from math import isclose, isfinite
-from typing import TYPE_CHECKING
+from typing import Literal
 
+from msgspec import Struct
+
+from streamlearn.kinds import KINDS
 from streamlearn.messages import ExpertSummary, Summary
 
-if TYPE_CHECKING:
-    from streamlearn.report.views import Ranked
-
 _NOTHING_SCORED = "No round has been scored yet."
+
+
+class Ranked(Struct, frozen=True):
+    """One line of a comparison."""
+
+    name: str
+    mean_loss: float
+    role: Literal["rule", "baseline", "hindsight"]
 
 
 def best_expert(summary: Summary) -> tuple[str, ExpertSummary] | None:
@@ -18,15 +26,19 @@ def best_expert(summary: Summary) -> tuple[str, ExpertSummary] | None:
     return max(tested, key=lambda item: item[1].regret, default=None)
 
 
+def counts_mistakes(summary: Summary) -> bool:
+    return summary.kind is not None and KINDS[summary.kind].counts_mistakes
+
+
 def plain_name(summaries: Collection[Summary]) -> str:
-    words = {"vote" if summary.kind == "label" else "mean" for summary in summaries}
+    words = {KINDS[summary.kind].baseline if summary.kind else "mean" for summary in summaries}
     return "plain " + " or ".join(sorted(words, reverse=True))
 
 
 def stream_verdict(summary: Summary) -> str:
     if not summary.rounds:
         return _NOTHING_SCORED
-    mistakes = summary.kind == "label"
+    mistakes = counts_mistakes(summary)
     verb = "made" if mistakes else "had"
     sentence = f"Over {_count(summary.rounds, 'round')}, {summary.rule} {verb} "
     sentence += f"{_compared(summary.loss, summary.baseline_loss, mistakes)} the {plain_name([summary])}"
@@ -51,12 +63,12 @@ def overall_verdict(summaries: Collection[Summary]) -> str:
     if len({summary.loss_name for summary in scored}) > 1:  # unlike losses have no sum
         return sentence + "."
     ours, plain = sum(s.loss for s in scored), sum(s.baseline_loss for s in scored)
-    mistakes = scored[0].kind == "label"
+    mistakes = counts_mistakes(scored[0])
     pooled = f"{'made' if mistakes else 'had'} {_compared(ours, plain, mistakes)} the {plain_name(scored)}"
     return f"{sentence}; over all of them it {pooled}."
 
 
-def ranking_verdict(ranking: Sequence["Ranked"]) -> str | None:
+def ranking_verdict(ranking: Sequence[Ranked]) -> str | None:
     """`ranking` is best first."""
     rules = [each for each in ranking if each.role == "rule"]
     if not rules:

@@ -1,7 +1,6 @@
 """What a page is told about streams, for `assets/` to draw. NaN and infinity arrive there as null."""
 
 import heapq
-from typing import Literal
 
 import numpy as np
 from msgspec import Struct
@@ -14,14 +13,6 @@ from streamlearn.report.verdicts import best_expert, plain_name, stream_verdict
 Curve = list[float]
 _CHARTED_EXPERTS = 10
 _WEIGHT_DECIMALS = 7
-
-
-class Ranked(Struct, frozen=True):
-    """One line of a comparison."""
-
-    name: str
-    mean_loss: float
-    role: Literal["rule", "baseline", "hindsight"]
 
 
 class Row(Struct):

@@ -1,17 +1,21 @@
 """The rules, one to a file. To add one, write its file and list it here."""
 
-from streamlearn.rules import auto, boa, ewa, fixed_share, halving, mean, mlpol, ridge, rwm, wm
+from importlib import import_module
+
 from streamlearn.rules.rule import Rule
 
-RULES: tuple[Rule, ...] = (
-    *auto.RULES,
-    rwm.RULE,
-    wm.RULE,
-    halving.RULE,
-    mlpol.RULE,
-    boa.RULE,
-    ewa.RULE,
-    fixed_share.RULE,
-    ridge.RULE,
-    mean.RULE,
+_FILES = (
+    "auto.number",
+    "auto.distribution",
+    "auto.label",
+    "rwm",
+    "wm",
+    "halving",
+    "mlpol",
+    "boa",
+    "ewa",
+    "fixed_share",
+    "ridge",
+    "mean",
 )
+RULES: tuple[Rule, ...] = tuple(import_module(f"{__name__}.{file}").RULE for file in _FILES)

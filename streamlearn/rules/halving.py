@@ -4,18 +4,19 @@ While some expert is perfect, we make at most log2 n mistakes. Littlestone, 1988
 """
 
 import math
+from typing import Any
 
-import numpy as np
+from streamlearn.compiled import EXPERTS, Floats, add_up, array, compiled, where, wide
+from streamlearn.rules.rule import Round, Rule, State
 
-from streamlearn.rules.jit import compiled
-from streamlearn.rules.lanes import add_up, where, wide
-from streamlearn.rules.layout import JOINED, SEATED
-from streamlearn.rules.rule import Floats, Rule, View
+
+class Perfect(State):
+    weights: Floats = array(EXPERTS, start=1.0)  # 0 once wrong
 
 
 @compiled
-def weigh(view: View) -> float:
-    own, awake, weights, total = wide(view.rows[0]), wide(view.awake), wide(view.weights), 0.0
+def weigh(round: Round, state: Perfect) -> float:
+    own, awake, weights, total = wide(state.weights), wide(round.awake), wide(round.weights), 0.0
     for i in range(len(weights)):
         weights[i] = awake[i] * own[i]
         total += weights[i]
@@ -23,8 +24,8 @@ def weigh(view: View) -> float:
 
 
 @compiled
-def update(view: View, outcome: float) -> None:
-    weights, awake, wrong = wide(view.rows[0]), wide(view.awake), wide(view.losses)
+def update(round: Round, state: Perfect, outcome: float) -> None:
+    weights, awake, wrong = wide(state.weights), wide(round.awake), wide(round.losses)
     before, after, left = 0.0, 0.0, 0.0
     for i in range(len(weights)):
         before += weights[i] * awake[i]
@@ -34,19 +35,17 @@ def update(view: View, outcome: float) -> None:
         weights[i] *= where(awake[i] > 0, rescale * (1.0 - wrong[i]), 1.0)
         left += weights[i]
     if add_up(left) == 0:
-        for i in range(int(view.head[SEATED])):
-            view.rows[0, i] = 1.0
+        for i in range(int(round.seated)):
+            state.weights[i] = 1.0
 
 
-def reshape(head: Floats, rows: Floats, kept: list[int], newcomers: int) -> Floats:
-    weights = rows[0, kept]
-    if not weights.any():  # the last perfect expert has retired
-        weights[:] = 1.0
-    return np.append(weights, np.ones(newcomers))[None]
+def reseat(old: Perfect, new: Perfect, before: int, kept: Any, after: int) -> None:
+    if not old.weights[kept].any():  # the last perfect expert has retired
+        new.weights[:after] = 1.0
 
 
-def bound(head: Floats, mistakes: float) -> float | None:
-    return math.log2(head[JOINED]) if mistakes == 0 else None
+def bound(state: Perfect, experts: float, mistakes: float) -> float | None:
+    return math.log2(experts) if mistakes == 0 else None
 
 
-RULE = Rule("halving", ("label",), weigh, update, newcomer=(1.0,), reshape=reshape, bound=bound)
+RULE = Rule("halving", ("label",), Perfect, weigh, update, reseat=reseat, bound=bound)

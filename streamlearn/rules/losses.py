@@ -1,36 +1,32 @@
-"""The losses: which kind each serves, and its value and slope."""
+"""The losses: the value and slope of each."""
 
 import math
+from enum import IntEnum
 
-from streamlearn.messages import Kind
-from streamlearn.rules.jit import compiled
-from streamlearn.rules.layout import LOSS_CODE, QUANTILE, Loss
-from streamlearn.rules.rule import Floats
+from streamlearn.compiled import Floats, compiled
+from streamlearn.rules.rule import Round
 
 LOG_FLOOR = 1e-9  # real experts give probability 0 to what then happens
 SMALLEST_PERCENTAGE_BASE = 1e-30
 
-LOSSES: dict[str, tuple[Kind, Loss]] = {
-    "zero-one": ("label", Loss.ZERO_ONE),
-    "square": ("number", Loss.SQUARE),
-    "absolute": ("number", Loss.ABSOLUTE),
-    "percentage": ("number", Loss.PERCENTAGE),
-    "pinball": ("number", Loss.PINBALL),
-    "brier": ("distribution", Loss.BRIER),
-    "log": ("distribution", Loss.LOG),
-}
+
+class Loss(IntEnum):
+    ZERO_ONE, SQUARE, ABSOLUTE, PERCENTAGE, PINBALL, BRIER, LOG = range(7)
+
+
+LOSSES = {loss.name.lower().replace("_", "-"): loss for loss in Loss}
 
 # Every loss on numbers is curve · error² plus a price per unit over or under. The last is the slope at 0.
 Shape = tuple[float, float, float, float]
 
 
 @compiled
-def number_shape(head: Floats, outcome: float) -> Shape:
-    code = int(head[LOSS_CODE])
+def number_shape(round: Round, outcome: float) -> Shape:
+    code = int(round.loss_code)
     if code == Loss.SQUARE:
         return 1.0, 0.0, 0.0, 0.0
     if code == Loss.PINBALL:
-        return 0.0, 1.0 - head[QUANTILE], head[QUANTILE], -head[QUANTILE]
+        return 0.0, 1.0 - round.quantile, round.quantile, -round.quantile
     price = 1.0 / abs(outcome) if code == Loss.PERCENTAGE else 1.0
     return 0.0, price, price, 0.0
 
@@ -54,9 +50,9 @@ def log_loss(probability: float) -> float:
 
 
 @compiled
-def distribution_loss(head: Floats, probabilities: Floats, outcome: int) -> float:
+def distribution_loss(round: Round, probabilities: Floats, outcome: int) -> float:
     given = probabilities[outcome] if outcome >= 0 else 0.0
-    if int(head[LOSS_CODE]) == Loss.LOG:
+    if int(round.loss_code) == Loss.LOG:
         return log_loss(given)
     total = (1.0 - given) ** 2
     for k in range(len(probabilities)):
@@ -65,8 +61,8 @@ def distribution_loss(head: Floats, probabilities: Floats, outcome: int) -> floa
 
 
 @compiled
-def distribution_slope(head: Floats, probability: float, happened: bool) -> float:
+def distribution_slope(round: Round, probability: float, happened: bool) -> float:
     """The slope along one label's probability."""
-    if int(head[LOSS_CODE]) == Loss.LOG:
+    if int(round.loss_code) == Loss.LOG:
         return -1.0 / max(probability, LOG_FLOOR) if happened else 0.0
     return 2.0 * (probability - happened)

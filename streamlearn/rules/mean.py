@@ -1,17 +1,17 @@
 """The plain mean, or the plain vote: the baseline that every other rule is shown against."""
 
-from streamlearn.rules.jit import compiled
-from streamlearn.rules.rule import Rule, View
+from streamlearn.compiled import compiled
+from streamlearn.rules.rule import Round, Rule, State
 
 
 @compiled
-def weigh(view: View) -> float:
+def weigh(round: Round, state: State) -> float:
     return 0.0
 
 
 @compiled
-def update(view: View, outcome: float) -> None:
+def update(round: Round, state: State, outcome: float) -> None:
     pass
 
 
-RULE = Rule("mean", ("label", "number", "distribution"), weigh, update)
+RULE = Rule("mean", ("label", "number", "distribution"), State, weigh, update)

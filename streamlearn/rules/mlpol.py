@@ -3,19 +3,21 @@
 Gaillard, Stoltz and van Erven, 2014.
 """
 
-from streamlearn.rules.jit import compiled
-from streamlearn.rules.lanes import add_up, highest, wide
-from streamlearn.rules.rule import Rule, View
+from streamlearn.compiled import EXPERTS, Floats, add_up, array, compiled, highest, scalar, wide
+from streamlearn.rules.rule import Round, Rule, State
 
-REGRET, SQUARES = range(2)
-LARGEST_SQUARE = 0
+
+class Regrets(State):
+    sums: Floats = array(EXPERTS)
+    squares: Floats = array(EXPERTS)
+    largest_square: float = scalar()
 
 
 @compiled
-def weigh(view: View) -> float:
-    sums, squares = wide(view.rows[REGRET]), wide(view.rows[SQUARES])
-    awake, weights = wide(view.awake), wide(view.weights)
-    largest, total = max(view.cells[LARGEST_SQUARE], 1e-300), 0.0
+def weigh(round: Round, state: Regrets) -> float:
+    sums, squares = wide(state.sums), wide(state.squares)
+    awake, weights = wide(round.awake), wide(round.weights)
+    largest, total = max(state.largest_square, 1e-300), 0.0
     for i in range(len(weights)):
         weights[i] = awake[i] * max(sums[i], 0.0) / (largest + squares[i])
         total += weights[i]
@@ -23,18 +25,16 @@ def weigh(view: View) -> float:
 
 
 @compiled
-def update(view: View, outcome: float) -> None:
-    sums, squares, regrets = wide(view.rows[REGRET]), wide(view.rows[SQUARES]), wide(view.regrets)
-    largest = view.cells[LARGEST_SQUARE]
+def update(round: Round, state: Regrets, outcome: float) -> None:
+    sums, squares, regrets = wide(state.sums), wide(state.squares), wide(round.regrets)
+    largest = state.largest_square
     for i in range(len(regrets)):
         square = regrets[i] * regrets[i]
         sums[i] += regrets[i]
         squares[i] += square
         largest = max(largest, square)
-    if highest(largest) > view.cells[LARGEST_SQUARE]:  # rare, so the next round need not wait for it
-        view.cells[LARGEST_SQUARE] = highest(largest)
+    if highest(largest) > state.largest_square:  # rare, so the next round need not wait for it
+        state.largest_square = highest(largest)
 
 
-RULE = Rule(
-    "mlpol", ("label", "number", "distribution"), weigh, update, draws=True, newcomer=(0.0, 0.0), cells=1
-)
+RULE = Rule("mlpol", ("label", "number", "distribution"), Regrets, weigh, update, draws=True)

@@ -5,19 +5,21 @@ A weight is mantissa × STEP^depth. That is exact, has the range of logarithms, 
 
 import math
 
-from streamlearn.rules.jit import compiled
-from streamlearn.rules.lanes import add_up, highest, lowest, where, wide
-from streamlearn.rules.rule import View
+from streamlearn.compiled import EXPERTS, Floats, add_up, array, compiled, highest, lowest, where, wide
+from streamlearn.rules.rule import Round, State
 
-MANTISSA, DEPTH = range(2)
-NEWCOMER = (1.0, 0.0)
 STEP = 2.0**-256
 
 
+class Weights(State):
+    mantissa: Floats = array(EXPERTS, start=1.0)
+    depth: Floats = array(EXPERTS)
+
+
 @compiled
-def weigh(view: View) -> float:
-    mantissas, depths = wide(view.rows[MANTISSA]), wide(view.rows[DEPTH])
-    awake, weights, top = wide(view.awake), wide(view.weights), 0.0
+def weigh(round: Round, state: Weights) -> float:
+    mantissas, depths = wide(state.mantissa), wide(state.depth)
+    awake, weights, top = wide(round.awake), wide(round.weights), 0.0
     while True:  # once, unless all who are awake lie deeper than 0
         shallowest, total = math.inf, 0.0
         for i in range(len(awake)):
@@ -31,12 +33,12 @@ def weigh(view: View) -> float:
 
 
 @compiled
-def penalise(view: View, outcome: float, share: float) -> None:
+def penalise(round: Round, state: Weights, outcome: float, share: float) -> None:
     """Take `share` of each wrong expert's weight, then give the awake their total weight back."""
-    wrong_share = 1.0 - view.forecast[int(outcome)] if outcome >= 0 else 1.0
+    wrong_share = 1.0 - round.forecast[int(outcome)] if outcome >= 0 else 1.0
     rescale = 1.0 / (1.0 - share * wrong_share)
-    mantissas, depths = wide(view.rows[MANTISSA]), wide(view.rows[DEPTH])
-    awake, wrong, strays = wide(view.awake), wide(view.losses), 0.0
+    mantissas, depths = wide(state.mantissa), wide(state.depth)
+    awake, wrong, strays = wide(round.awake), wide(round.losses), 0.0
     for i in range(len(awake)):
         mantissas[i] *= where(awake[i] > 0, rescale * (1.0 - share * wrong[i]), 1.0)
         strays += where((mantissas[i] < STEP) | ((mantissas[i] > 1.0) & (depths[i] > 0)), awake[i], 0.0)

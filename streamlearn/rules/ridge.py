@@ -6,45 +6,55 @@ factor, without the penalty, lets experts join and retire. Azoury and Warmuth, 2
 """
 
 import math
+from typing import Any
 
 import numpy as np
 
-from streamlearn.rules.jit import compiled
-from streamlearn.rules.layout import PENALTY, SEATED
-from streamlearn.rules.rule import Floats, Rule, View
+from streamlearn.compiled import EXPERTS, Fields, Floats, array, compiled, group, parameter
+from streamlearn.rules.rule import Round, Rule, State
 
-# Rows: the departure; then for each factor (penalised, bare) its right-hand side and its n rows.
-DEPARTURE = 0
+
+class Factor(Fields):
+    sides: Floats = array(EXPERTS)
+    upper: Floats = array(EXPERTS, EXPERTS)
+
+
+class Fit(State):
+    penalty: float = parameter(1.0)
+    departure: Floats = array(EXPERTS)
+    penalised: Factor = group(Factor)
+    bare: Factor = group(Factor)
+    row: Floats = array(EXPERTS, kept=False)
 
 
 @compiled
-def weigh(view: View) -> float:
-    for i in range(int(view.head[SEATED])):
-        view.weights[i] = 1.0 / view.head[SEATED] + view.rows[DEPARTURE, i]
+def weigh(round: Round, state: Fit) -> float:
+    for i in range(int(round.seated)):
+        round.weights[i] = 1.0 / round.seated + state.departure[i]
     return 1.0
 
 
 @compiled
-def filled(view: View, i: int) -> float:
-    return float(view.advice[0, i] if view.awake[i] > 0 else view.plain[0])
+def filled(round: Round, i: int) -> float:
+    return float(round.advice[0, i] if round.awake[i] > 0 else round.plain[0])
 
 
 @compiled
-def forecast(view: View) -> None:
+def forecast(round: Round, state: Fit) -> None:
     total = 0.0
-    for i in range(len(view.weights)):
-        total += view.rows[DEPARTURE, i] * filled(view, i)
-    view.forecast[0] = view.plain[0] + total
+    for i in range(len(round.weights)):
+        total += state.departure[i] * filled(round, i)
+    round.forecast[0] = round.plain[0] + total
 
 
 @compiled
-def rotate_in(view: View, first: int, target: float) -> None:
-    """Add this round to the factor that starts at row `first`."""
-    sides, row = view.rows[first], view.spare[0, : int(view.head[SEATED])]
+def rotate_in(round: Round, factor: Factor, row: Floats, target: float) -> None:
+    """Add this round to a factor."""
+    sides = factor.sides
     for i in range(len(row)):
-        row[i] = filled(view, i)
+        row[i] = filled(round, i)
     for j in range(len(row)):
-        upper = view.rows[first + 1 + j]
+        upper = factor.upper[j]
         length = math.sqrt(upper[j] ** 2 + row[j] ** 2)
         if length > 0:
             cos, sin = upper[j] / length, row[j] / length
@@ -54,42 +64,39 @@ def rotate_in(view: View, first: int, target: float) -> None:
 
 
 @compiled
-def update(view: View, outcome: float) -> None:
-    departure = view.rows[DEPARTURE]
-    n = int(view.head[SEATED])
-    for first in (1, n + 2):
-        rotate_in(view, first, outcome - view.plain[0])
+def update(round: Round, state: Fit, outcome: float) -> None:
+    departure, fitted, n = state.departure, state.penalised, int(round.seated)
+    for factor in (fitted, state.bare):
+        rotate_in(round, factor, state.row[:n], outcome - round.plain[0])
     for j in range(n - 1, -1, -1):
-        left = view.rows[1, j]
+        left = fitted.sides[j]
         for i in range(j + 1, n):
-            left -= view.rows[2 + j, i] * departure[i]
-        departure[j] = left / view.rows[2 + j, j]
+            left -= fitted.upper[j, i] * departure[i]
+        departure[j] = left / fitted.upper[j, j]
 
 
-def reshape(head: Floats, rows: Floats, kept: list[int], newcomers: int) -> Floats:
-    old, n = rows.shape[1], len(kept) + newcomers
-    past = np.zeros((old + n, n + 1))
-    if old:
-        bare = rows[old + 3 :]
-        past[:old, : len(kept)] = bare[:, kept]
-        past[:old, len(kept) : n] = bare.mean(axis=1, keepdims=True)  # a newcomer has slept so far
-        past[:old, n] = rows[old + 2]
-    bare = np.linalg.qr(past).R[:n]
-    past[old:, :n] = math.sqrt(head[PENALTY]) * np.eye(n)
-    penalised = np.linalg.qr(past).R[:n]
-    departure = np.linalg.solve(penalised[:, :n], penalised[:, n])
-    return np.vstack([departure, penalised[:, n], penalised[:, :n], bare[:, n], bare[:, :n]])
+def reseat(old: Fit, new: Fit, before: int, kept: Any, n: int) -> None:
+    past = np.zeros((before + n, n + 1))
+    if before:
+        bare = old.bare.upper[:before, :before]
+        past[:before, :n] = bare.mean(axis=1, keepdims=True)  # a newcomer has slept so far
+        past[:before, : bare[:, kept].shape[1]] = bare[:, kept]
+        past[:before, n] = old.bare.sides[:before]
+    for factor, penalty in ((new.bare, 0.0), (new.penalised, new.penalty)):
+        past[before:, :n] = math.sqrt(penalty) * np.eye(n)
+        fitted = np.linalg.qr(past).R[:n]
+        factor.upper[:n, :n], factor.sides[:n] = fitted[:, :n], fitted[:, n]
+    new.departure[:n] = np.linalg.solve(fitted[:, :n], fitted[:, n])
 
 
 RULE = Rule(
     "ridge",
     ("number",),
+    Fit,
     weigh,
     update,
     forecast,
-    parameters={"penalty": 1.0},
-    spare=1,
-    reshape=reshape,
+    reseat=reseat,
     losses=("square",),
     max_experts=200,
     exempt={

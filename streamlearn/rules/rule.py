@@ -1,41 +1,79 @@
-"""What a rule is: a few compiled functions over a `View`, and a description of the state they keep."""
+"""What a rule is: a few compiled functions of the round at hand and of a state that the rule declares."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from streamlearn.messages import Kind
+from streamlearn.compiled import EXPERTS, OUTPUTS, WIDTH, Fields, Floats, array, group, scalar
 
-Floats = NDArray[np.float64]
+RECENT_ROUNDS = 100
 
 
-class View(NamedTuple):
-    """One stream's state and the round at hand. Vectors have one entry per expert unless noted.
+class Scores(Fields):
+    """Totals over the scored rounds, and rings of the most recent ones."""
 
-    They are padded to whole lanes with experts who never wake, and whose state starts at 0.
+    predictions: float = scalar()
+    rounds: float = scalar()
+    unscored: float = scalar()
+    unknown_outcomes: float = scalar()
+    loss: float = scalar()
+    expected_loss: float = scalar()
+    baseline_loss: float = scalar()
+    recent_loss: Floats = array(RECENT_ROUNDS)
+    recent_baseline_loss: Floats = array(RECENT_ROUNDS)
+    recent_predictions: Floats = array(RECENT_ROUNDS)
+    recent_outcomes: Floats = array(RECENT_ROUNDS)
+    expert_rounds: Floats = array(EXPERTS)
+    expert_loss: Floats = array(EXPERTS)
+    expert_regret: Floats = array(EXPERTS)
+    expert_drift: Floats = array(EXPERTS)  # published loss, less that of the weights when the outcome came
+
+
+class Round(Fields):
+    """The round at hand. The experts are padded with some who never wake, and whose state starts at 0.
+
+    A forecast has one output for a number, and else one for each label.
     """
 
-    head: Floats  # parameters and counts, indexed by the names in `layout`
-    cells: Floats  # the rule's scalars; they start at 0
-    rows: Floats  # the rule's state, rows × experts
-    awake: Floats  # 1 or 0
-    advice: Floats  # [0, i] is a number or a label's code; [k, i] a probability of label k; 0 when asleep
-    weights: Floats  # 0 when asleep; normalised after `forecast`
-    plain: Floats  # per label: the plain mean, or each label's count of plain votes
-    forecast: Floats  # per label: our number, or each label's probability or share of the vote
-    # Filled before `update`:
-    losses: Floats  # 0 when asleep
-    regrets: Floats  # the instant (linearised) regret against `forecast`; 0 when asleep
-    published: Floats  # per label: `forecast` as it was when the round was predicted
-    # Written by `forecast`, and put back before `update` as they were when the round was predicted:
-    notes: Floats
-    label_notes: Floats  # rows × labels; 0 for a label that has appeared since
-    # Scratch that lasts from `weigh` to the `update` that follows it:
-    spare: Floats  # rows × experts
-    spare_labels: Floats  # rows × labels
+    awake: Floats = array(EXPERTS, kept=False)  # 1 or 0
+    advice: Floats = array(WIDTH, EXPERTS, kept=False)  # a number, a label's code or shares; 0 when asleep
+    weights: Floats = array(EXPERTS, kept=False)  # 0 when asleep; normalised after `forecast`
+    plain: Floats = array(OUTPUTS, kept=False)  # the plain mean, or each label's count of votes
+    forecast: Floats = array(OUTPUTS, kept=False)  # our number, or each label's probability or share
+    # Filled before `update`, and 0 for sleepers:
+    losses: Floats = array(EXPERTS, kept=False)
+    regrets: Floats = array(EXPERTS, kept=False)  # the instant (linearised) regret against `forecast`
+    # About the stream:
+    scores: Scores = group(Scores)
+    joined: float = scalar()  # the experts that ever joined
+    seated: float = scalar(kept=False)  # those of them not retired
+    loss_code: float = scalar(kept=False)
+    quantile: float = scalar(kept=False)
+    # For the loop alone:
+    columns: float = scalar(kept=False)  # the experts with their padding
+    outputs: float = scalar(kept=False)
+    draw_key: float = scalar(kept=False)
+    lists_weights: float = scalar(kept=False)
+    rank: Floats = array(OUTPUTS, kept=False)  # a tie goes to the output of the lowest rank
+    by_name: Floats = array(EXPERTS, kept=False)  # the columns, sorted by their experts' names
+    weights_by_name: Floats = array(EXPERTS, kept=False)
+
+    def recent(self, ring: Floats) -> Floats:
+        """One of the scores' rings, oldest first."""
+        rounds = int(self.scores.rounds)
+        return np.roll(ring, -rounds) if rounds > RECENT_ROUNDS else ring[:rounds].copy()
+
+
+class NoNotes(Fields):
+    pass
+
+
+class State(Fields):
+    """What a rule keeps. `notes` are written by `forecast`, and put back before that round's `update`."""
+
+    notes: Any = group(NoNotes, kept=False)
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,27 +81,30 @@ class Rule:
     """An algorithm. Before each `update` the loop calls `weigh` and `forecast` on that round's advice.
 
     `weigh` fills `weights` from the state and `awake`, and returns what to divide them by (0 means equal
-    weights). `forecast` fills `forecast`; without one it is the weighted mean or vote. Neither changes state.
-    `update` gets the outcome: a number, or a label's code (negative for a label that nobody advised).
+    weights). `forecast` fills `forecast`; without one it is the weighted mean or vote. Neither changes what
+    is kept. `update` gets the outcome: a number, or a label's code (negative for one that nobody advised).
     """
 
     name: str
-    kinds: tuple[Kind, ...]
-    weigh: Callable[[View], float]
-    update: Callable[[View, float], None]
-    forecast: Callable[[View], None] | None = None
+    kinds: tuple[str, ...]
+    state: type[State]
+    weigh: Callable[[Round, Any], float]
+    update: Callable[[Round, Any, float], None]
+    forecast: Callable[[Round, Any], None] | None = None
+    version: int = 1  # raise it with any change to the state or its meaning; stored streams then relearn
     draws: bool = False  # on label streams: follow one drawn expert instead of the vote
-    parameters: Mapping[str, float | None] = field(default_factory=dict)  # defaults; None is tuned online
-    newcomer: tuple[float, ...] = ()  # a new expert's column of `rows`
-    cells: int = 0
-    notes: int = 0
-    label_notes: int = 0
-    spare: int = 0
-    spare_labels: int = 0
-    # (head, rows, columns kept, number of newcomers) -> rows, where `newcomer` does not say it all
-    reshape: Callable[[Floats, Floats, list[int], int], Floats] | None = None
-    # (head, an expert's loss) -> the most that the regret against that expert can be, outcomes being prompt
-    bound: Callable[[Floats, float], float | None] | None = None
+    # (state before, state after, experts before, columns kept, experts after), where `start` is not enough
+    reseat: Callable[[Any, Any, int, Any, int], None] | None = None
+    # (state, experts that ever joined, an expert's loss) -> the most regret against it, outcomes being prompt
+    bound: Callable[[Any, float, float], float | None] | None = None
     losses: tuple[str, ...] | None = None  # None is every loss of its kinds
     max_experts: int | None = None
     exempt: Mapping[str, str] = field(default_factory=dict)  # laws that do not apply, and why
+
+    @property
+    def notes(self) -> type[Fields]:
+        return self.state.fields["notes"].of or NoNotes
+
+    def parameters(self) -> dict[str, float | None]:
+        """With their defaults."""
+        return {name: one.start for name, one in self.state.fields.items() if one.is_parameter}

@@ -6,29 +6,22 @@ expected mistakes are at most (1 + ε) m + ln(n) / ε. Littlestone and Warmuth, 
 
 import math
 
-from streamlearn.rules import multiplicative
-from streamlearn.rules.jit import compiled
-from streamlearn.rules.layout import EPSILON, JOINED
-from streamlearn.rules.multiplicative import penalise
-from streamlearn.rules.rule import Floats, Rule, View
+from streamlearn.compiled import compiled, parameter
+from streamlearn.rules.multiplicative import Weights, penalise, weigh
+from streamlearn.rules.rule import Round, Rule
+
+
+class Randomized(Weights):
+    epsilon: float = parameter(0.25)
 
 
 @compiled
-def update(view: View, outcome: float) -> None:
-    penalise(view, outcome, view.head[EPSILON])
+def update(round: Round, state: Randomized, outcome: float) -> None:
+    penalise(round, state, outcome, state.epsilon)
 
 
-def bound(head: Floats, mistakes: float) -> float:
-    return float(head[EPSILON] * mistakes + math.log(head[JOINED]) / head[EPSILON])
+def bound(state: Randomized, experts: float, mistakes: float) -> float:
+    return state.epsilon * mistakes + math.log(experts) / state.epsilon
 
 
-RULE = Rule(
-    "rwm",
-    ("label",),
-    multiplicative.weigh,
-    update,
-    draws=True,
-    parameters={"epsilon": 0.25},
-    newcomer=multiplicative.NEWCOMER,
-    bound=bound,
-)
+RULE = Rule("rwm", ("label",), Randomized, weigh, update, draws=True, bound=bound)

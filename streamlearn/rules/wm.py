@@ -6,20 +6,18 @@ Littlestone and Warmuth, 1994.
 
 import math
 
-from streamlearn.rules import multiplicative
-from streamlearn.rules.jit import compiled
-from streamlearn.rules.layout import JOINED
-from streamlearn.rules.multiplicative import penalise
-from streamlearn.rules.rule import Floats, Rule, View
+from streamlearn.compiled import compiled
+from streamlearn.rules.multiplicative import Weights, penalise, weigh
+from streamlearn.rules.rule import Round, Rule
 
 
 @compiled
-def update(view: View, outcome: float) -> None:
-    penalise(view, outcome, 0.5)
+def update(round: Round, state: Weights, outcome: float) -> None:
+    penalise(round, state, outcome, 0.5)
 
 
-def bound(head: Floats, mistakes: float) -> float:
-    return (mistakes + math.log2(head[JOINED])) / math.log2(4 / 3) - mistakes
+def bound(state: Weights, experts: float, mistakes: float) -> float:
+    return (mistakes + math.log2(experts)) / math.log2(4 / 3) - mistakes
 
 
-RULE = Rule("wm", ("label",), multiplicative.weigh, update, newcomer=multiplicative.NEWCOMER, bound=bound)
+RULE = Rule("wm", ("label",), Weights, weigh, update, bound=bound)

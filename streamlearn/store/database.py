@@ -10,10 +10,28 @@ from pathlib import Path
 from streamlearn.errors import StoreError
 
 FILE = "streamlearn.db"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+_OLDEST_SQLITE = (3, 35)
 _APPLICATION_ID = 0x534C524E
 _CHECKED_WHOLE_UP_TO = 32 * 2**20  # beyond it a check would make restarts grow with history; checksums remain
 
+# `pages` and `sizes` list the journal by stream. `waiting` has the rounds that go with each snapshot, and
+# `rescued` their entries once trimming has reached them, until it reaches the entry at which they `closed`.
+SINCE_FORMAT_2 = """
+CREATE TABLE {schema}.pages (
+    stream INTEGER NOT NULL, seq INTEGER NOT NULL, size INTEGER NOT NULL,
+    PRIMARY KEY (stream, seq)) WITHOUT ROWID;
+CREATE TABLE {schema}.sizes (stream INTEGER PRIMARY KEY, size INTEGER NOT NULL);
+CREATE INDEX {schema}.sizes_in_order ON sizes (size);
+CREATE TABLE {schema}.waiting (
+    stream INTEGER NOT NULL, round TEXT NOT NULL, crc INTEGER NOT NULL, state BLOB NOT NULL,
+    UNIQUE (stream, round));
+CREATE TABLE {schema}.rescued (
+    seq INTEGER NOT NULL, stream INTEGER NOT NULL, time REAL NOT NULL, rounds TEXT NOT NULL,
+    crc INTEGER NOT NULL, entries BLOB NOT NULL, round TEXT NOT NULL, closed INTEGER);
+CREATE INDEX {schema}.rescued_by_round ON rescued (stream, round);
+CREATE INDEX {schema}.rescued_by_closing ON rescued (stream, closed);
+"""
 _SCHEMA = f"""
 PRAGMA application_id = {_APPLICATION_ID};
 PRAGMA user_version = {FORMAT_VERSION};
@@ -31,6 +49,7 @@ CREATE TABLE answered (
 CREATE TABLE kept (stream INTEGER NOT NULL, slot TEXT NOT NULL, value BLOB NOT NULL, UNIQUE (stream, slot));
 CREATE TABLE outbox (id INTEGER PRIMARY KEY, topic TEXT NOT NULL, payload BLOB NOT NULL);
 CREATE TABLE set_aside (time REAL NOT NULL, stream TEXT NOT NULL, message BLOB NOT NULL, cause TEXT NOT NULL);
+{SINCE_FORMAT_2.format(schema="main")}
 """
 
 
@@ -63,8 +82,15 @@ def translated() -> Iterator[None]:
         raise explained(error) from None
 
 
+def _require_sqlite() -> None:
+    if sqlite3.sqlite_version_info < _OLDEST_SQLITE:
+        needed = "SQLite {}.{} or later is needed".format(*_OLDEST_SQLITE)
+        raise StoreError(f"this Python has SQLite {sqlite3.sqlite_version}, which is too old; {needed}")
+
+
 def lock(directory: Path) -> sqlite3.Connection:
     """Claim the directory until the connection closes or the process ends."""
+    _require_sqlite()
     try:
         directory.mkdir(mode=0o700, parents=True, exist_ok=True)
         claim = sqlite3.connect(directory / "lock", timeout=0, isolation_level=None)
@@ -94,6 +120,7 @@ def require(directory: Path) -> Path:
 
 def open_to_read(directory: Path) -> sqlite3.Connection:
     """A consistent view of a running or stopped daemon's store. Refuses one that is newer or damaged."""
+    _require_sqlite()
     path = require(directory)
     # SQLite cannot share a read-only folder with a writer, and there can be none.
     frozen = not os.access(directory, os.W_OK) and not path.with_name(f"{FILE}-wal").exists()
@@ -127,6 +154,7 @@ def open_to_write(directory: Path) -> sqlite3.Connection:
 
 def open_scratch() -> sqlite3.Connection:
     """A store in a temporary file that goes when it is closed."""
+    _require_sqlite()
     db = sqlite3.connect("", isolation_level=None)
     db.executescript(f"PRAGMA journal_mode = MEMORY; PRAGMA cache_size = -65536; {_SCHEMA}")
     return db

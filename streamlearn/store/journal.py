@@ -4,21 +4,41 @@ import sqlite3
 import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
-from streamlearn.learner.journal import Entry, merge
-from streamlearn.store.database import damaged, explained, translated
-from streamlearn.store.pages import Row, entries_of, indexable, make_row, rounds_of
+import msgspec
+
+from streamlearn.engine.archive import Stored
+from streamlearn.learner.events import Entry
+from streamlearn.learner.journal import merge
+from streamlearn.store.database import damaged, explained, translated, verified
+from streamlearn.store.pages import Page, indexable
 
 _PAGE_VALUES = 400  # of advice, so that looking up one round decodes little
+RESCUED = "SELECT seq, stream, time, rounds, crc, entries FROM rescued WHERE stream = ?"
+
+
+class SnapshotRow(NamedTuple):
+    stream: int
+    seq: int  # the journal's position then
+    highest_round: str
+    crc: int
+    state: bytes
+
+
+class Position(NamedTuple):
+    seq: int
+    written: int  # bytes, since the store was opened
 
 
 @dataclass
 class Changes:
-    """What the next commit will write."""
+    """What the next commit will write. None removes."""
 
-    rows: list[Row] = field(default_factory=list)
+    pages: list[Page] = field(default_factory=list)
     streams: list[tuple[int, str, bool]] = field(default_factory=list)
-    snapshots: dict[int, tuple[int, int, str, int, bytes]] = field(default_factory=dict)
+    snapshots: dict[int, SnapshotRow] = field(default_factory=dict)
+    waiting: dict[tuple[int, str], bytes | None] = field(default_factory=dict)
     kept: dict[tuple[int, str], object | None] = field(default_factory=dict)
     deleted: list[int] = field(default_factory=list)
     set_aside: list[tuple[float, str, bytes, str]] = field(default_factory=list)
@@ -30,11 +50,13 @@ class Ledger:
     def __init__(self, db: sqlite3.Connection) -> None:
         self.db = db
         self.now = 0.0
-        self.seq = 0
+        self.seq = self.written = 0
         self.changes = Changes()
         self.journals: dict[int, StreamJournal] = {}
         self.unindexed: list[StreamJournal] = []  # those with a tail
-        self.unsaved: dict[StreamJournal, int] = {}  # each one's first entry since its snapshot, oldest first
+        self.unsaved: dict[
+            StreamJournal, Position
+        ] = {}  # each one's first entry since its snapshot, in order
         self.writing: dict[StreamJournal, None] = {}  # those with an open page
         self._last_read: tuple[int, list[Entry]] = 0, []
 
@@ -42,13 +64,13 @@ class Ledger:
         for journal in list(self.writing):
             journal.seal()
 
-    def page(self, seq: int, row: Row | None) -> list[Entry]:
-        """A page's entries. A file sent again asks for the same page many times running."""
+    def entries_at(self, seq: int, page: Page | None) -> list[Entry]:
+        """A file sent again asks for the same page many times running."""
         if self._last_read[0] != seq:
-            row = row or self.db.execute("SELECT * FROM journal WHERE seq = ?", (seq,)).fetchone()
+            row = page or self.db.execute("SELECT * FROM journal WHERE seq = ?", (seq,)).fetchone()
             if row is None:
                 raise damaged("an indexed round is missing from the journal")
-            self._last_read = seq, entries_of(row)
+            self._last_read = seq, Page(*row).entries()
         return self._last_read[1]
 
 
@@ -65,10 +87,12 @@ class StreamJournal:
         self.name = name
         self.complete = True
         self.saved_at: int | None = None  # the journal's position at the last snapshot
-        self.highest = ""  # the longest round id, and of those the last
-        self.tail: list[Row] = []
+        self.waiting: dict[str, bytes] = {}  # the rounds of that snapshot
+        self.patience = 0  # entries that must pass before another try at a snapshot
+        self.highest = (0, "")  # the longest round id, and of those the last
+        self.tail: list[Page] = []
         self._ledger = ledger
-        self._tail_by_round: dict[str, list[Row]] = {}
+        self._tail_by_round: dict[str, list[Page]] = {}
         self._tail_looked_at = 0
         self._rounds: list[str] = []  # of the open page
         self._entries: list[Entry] = []
@@ -76,86 +100,108 @@ class StreamJournal:
         self._time = 0.0
 
     def record(self, key: str | None, entry: Entry) -> None:
-        ledger, key, highest = self._ledger, key or "", self.highest
+        ledger, key = self._ledger, key or ""
         ledger.seq += 1
         if self._room <= 0 or self._time != ledger.now:
             self.seal()
             self._first, self._time, self._room = ledger.seq, ledger.now, _PAGE_VALUES
             ledger.writing[self] = None
-            ledger.unsaved.setdefault(self, ledger.seq)
+            if self not in ledger.unsaved:
+                ledger.unsaved[self] = Position(ledger.seq, ledger.written)
         self._rounds.append(indexable(key) if "\0" in key else key)
         self._entries.append(entry)
         self._room -= len(entry.advice) + 2 if entry.advice else 2
-        if len(key) > len(highest) or (key > highest and len(key) == len(highest)):
-            self.highest = key
+        if (height := (len(key), key)) > self.highest:
+            self.highest = height
 
     def seal(self) -> None:
         """Close the open page."""
         if self._entries:
-            row = make_row(self._first, self.id, self._time, self._rounds, self._entries)
-            self._ledger.changes.rows.append(row)
-            self._add_to_tail(row)
+            page = Page.of(self._first, self.id, self._time, self._rounds, self._entries)
+            self._ledger.changes.pages.append(page)
+            self.add_to_tail(page)
             self._rounds, self._entries, self._room = [], [], 0
             del self._ledger.writing[self]
 
-    def recover(self, row: Row, indexed: bool) -> None:
-        """Take note of a page that is in the table."""
-        if not indexed:
-            self._add_to_tail(row)
-        if row[0] > (self.saved_at or 0):
-            self._ledger.unsaved.setdefault(self, row[0])
-            keys = (str(entry.round) for entry in entries_of(row) if entry.round is not None)
-            self.highest = max([self.highest, *keys], key=lambda key: (len(key), key))
-
-    def _add_to_tail(self, row: Row) -> None:
+    def add_to_tail(self, page: Page) -> None:
         if not self.tail:
             self._ledger.unindexed.append(self)
-        self.tail.append(row)
+        self.tail.append(page)
+        self._ledger.written += len(page.lines)
 
     def forget_tail(self) -> None:
         self.tail, self._tail_by_round, self._tail_looked_at = [], {}, 0
 
     def recall(self, key: str) -> Entry | None:
-        if len(key) > len(self.highest) or (key > self.highest and len(key) == len(self.highest)):
+        if (len(key), key) > self.highest:
             return None
-        for row in self.tail[self._tail_looked_at :]:
-            for round in set(rounds_of(row)):
-                self._tail_by_round.setdefault(round, []).append(row)
+        for page in self.tail[self._tail_looked_at :]:
+            for round in set(page.round_ids()):
+                self._tail_by_round.setdefault(round, []).append(page)
         self._tail_looked_at, ledger, round = len(self.tail), self._ledger, indexable(key)
         try:
+            rescued = () if self.complete else ledger.db.execute(f"{RESCUED} AND round = ?", (self.id, key))
+            near = [entry for row in sorted(rescued) for entry in Page(*row).entries()]
             query = "SELECT seq, NULL FROM answered WHERE stream = ? AND round = ? ORDER BY seq"
             pages = ledger.db.execute(query, (self.id, round)).fetchall()
-            pages += ((row[0], row) for row in self._tail_by_round.get(round, ()))
-            near = [entry for page in pages for entry in ledger.page(*page)]
+            pages += ((page.seq, page) for page in self._tail_by_round.get(round, ()))
+            near += [entry for page in pages for entry in ledger.entries_at(*page)]
         except sqlite3.Error as error:
             raise explained(error) from None
         near += self._entries if round in self._rounds else ()
         found = [entry for entry in near if entry.round is not None and str(entry.round) == key]
         return merge(found) if len(found) > 1 else found[0] if found else None
 
-    def rows(self, after: int = 0) -> Iterator[Row]:
+    def pages(self, after: int = 0) -> Iterator[Page]:
         self.seal()
-        if self.saved_at is not None:
-            with translated():
-                yield from self._ledger.db.execute(
-                    "SELECT * FROM journal WHERE seq IN "
-                    "(SELECT seq FROM answered WHERE stream = ? AND seq > ?) ORDER BY seq",
-                    (self.id, after),
+        indexed = "SELECT journal.* FROM pages JOIN journal USING (seq) WHERE pages.stream = ?"
+        with translated():
+            for query in () if self.saved_at is None else (RESCUED, indexed):
+                yield from map(
+                    Page._make, self._ledger.db.execute(f"{query} AND seq > ? ORDER BY seq", (self.id, after))
                 )
-        yield from [row for row in self.tail if row[0] > after]
+        yield from [page for page in self.tail if page.seq > after]
 
     def entries(self) -> Iterator[Entry]:
-        return (entry for row in self.rows() for entry in entries_of(row))
+        return (entry for page in self.pages() for entry in page.entries())
 
-    def save(self, snapshot: bytes) -> None:
-        ledger = self._ledger
+    def save(self, snapshot: bytes, rounds: dict[str, bytes], afresh: bool) -> None:
+        ledger, before = self._ledger, self.waiting
+        changes = ledger.changes
         self.seal()
         if self.saved_at is None:
             ledger.journals[self.id] = self
-            ledger.changes.streams.append((self.id, self.name, self.complete))
-        self.saved_at = ledger.seq
-        ledger.changes.snapshots[self.id] = self.id, ledger.seq, self.highest, zlib.crc32(snapshot), snapshot
+            changes.streams.append((self.id, self.name, self.complete))
+        changes.snapshots[self.id] = SnapshotRow(
+            self.id, ledger.seq, self.highest[1], zlib.crc32(snapshot), snapshot
+        )
+        changes.waiting |= {(self.id, key): None for key in before if key not in rounds}
+        for key, state in rounds.items():
+            if afresh or before.get(key) != state:
+                changes.waiting.pop((self.id, key), None)  # rows are written in this order
+                changes.waiting[self.id, key] = state
+        self.saved_at, self.waiting, self.patience = ledger.seq, rounds, 0
         ledger.unsaved.pop(self, None)
+
+    def load(self) -> Stored:
+        db, changes = self._ledger.db, self._ledger.changes
+        with translated():
+            row = changes.snapshots.get(self.id)
+            row = row or SnapshotRow(
+                *db.execute("SELECT * FROM snapshots WHERE stream = ?", (self.id,)).fetchone()
+            )
+            kept = dict(
+                db.execute("SELECT slot, value FROM kept WHERE stream = ? ORDER BY rowid", (self.id,))
+            )
+        kept |= {slot: msgspec.json.encode(one) for (id, slot), one in changes.kept.items() if id == self.id}
+        values = {
+            slot: value for slot, text in kept.items() if (value := msgspec.json.decode(text)) is not None
+        }
+        since = list(self.pages(after=row.seq)) if self in self._ledger.unsaved else []
+        entries = (entry for page in since for entry in page.entries())
+        return Stored(
+            verified(row.crc, row.state), self.waiting, entries, since[-1].time if since else 0.0, values
+        )
 
     def keep(self, slot: str, value: object | None) -> None:
         self._ledger.changes.kept[self.id, slot] = value

@@ -8,8 +8,8 @@ import pytest
 
 from streamlearn.backtest import cluster
 from streamlearn.backtest.jobs import Input, Survey
-from streamlearn.backtest.schedule import Schedule
 from streamlearn.errors import StreamlearnError
+from streamlearn.learner.schedule import Schedule
 from streamlearn.recordings import ReadOptions
 from streamlearn.settings import Settings
 from tests.support.programs import Program, cli, free_port, wait_until

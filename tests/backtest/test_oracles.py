@@ -10,7 +10,8 @@ import pytest
 from streamlearn.backtest import oracles
 from streamlearn.backtest.jobs import Input, LookBack
 from streamlearn.backtest.oracles import rounds
-from streamlearn.backtest.schedule import Schedule
+from streamlearn.kinds import KINDS
+from streamlearn.learner.schedule import Schedule
 from streamlearn.recordings import ReadOptions
 from streamlearn.settings import Settings, StreamSettings
 
@@ -28,8 +29,11 @@ LOSSES = {  # of predictions (... × rounds × labels) and outcomes (rounds × l
 
 def look_back(path, loss, switches=1, **settings):
     settings = Settings(defaults=StreamSettings(quantile=QUANTILE, **settings))
+    kind = next(name for name, one in KINDS.items() if loss in one.losses)
     file = Input(str(path), str(path), ReadOptions())
-    return LookBack(file, settings, Schedule(), frozenset(["default"]), loss, switches)().hindsight["default"]
+    return LookBack(file, settings, Schedule(), frozenset(["default"]), kind, loss, switches)().hindsight[
+        "default"
+    ]
 
 
 @pytest.fixture

@@ -53,7 +53,7 @@ def test_any_payload_gets_an_answer(payload):
 def test_a_rejection_or_a_crash_changes_nothing(sent, crash_at, defaults):
     def state(rig):
         stream = rig.engine.streams.get("s")
-        return stream.learner.summary() if stream and stream.learner.book else None
+        return stream.core.summary() if stream and stream.core.kind() else None
 
     with tempfile.TemporaryDirectory() as folder:
         options = {"limits": {"open_rounds": 4, "waiting_outcomes": 3}, "defaults": defaults}

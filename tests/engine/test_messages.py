@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from streamlearn.engine.counters import REASONS
-from streamlearn.learner.book import Book
+from streamlearn.engine.answers import REASONS
+from streamlearn.learner.model import Model
 from tests.support.rig import Rig
 
 VOTE = {"ann": "up", "bob": "down"}
@@ -123,7 +123,7 @@ def test_sections_apply_from_the_widest_filter_to_the_streams_own_name():
     rig = Rig(streams=sections)
     for name in ("eu/de", "eu/fr", "eu/fr/paris", "us"):
         rig.send({"round": 1, "advice": VOTE}, name)
-    assert [s.learner.book.model.recipe.epsilon for s in rig.engine.streams.values()] == [0.1, 0.2, 0.3, None]
+    assert [s.core.model.method.epsilon for s in rig.engine.streams.values()] == [0.1, 0.2, 0.3, None]
 
 
 def test_a_retirement_delivered_again_does_not_remove_an_expert_that_came_back():
@@ -137,13 +137,13 @@ def test_a_retirement_delivered_again_does_not_remove_an_expert_that_came_back()
 
 
 def test_a_message_that_trips_a_bug_is_set_aside_and_its_stream_put_back(monkeypatch):
-    rig, undisturbed, advise = Rig(), Rig(), Book.advise
+    rig, undisturbed, advise = Rig(), Rig(), Model.advise
 
     def buggy(book, key, *rest):
         prediction = advise(book, key, *rest)
         return prediction if key != "poison" else 1 / 0
 
-    monkeypatch.setattr(Book, "advise", buggy)
+    monkeypatch.setattr(Model, "advise", buggy)
     first, poison, last = ({"round": round, "advice": VOTE, "outcome": "up"} for round in (1, "poison", 2))
     rejection, predictions = rig.send([first, poison, last])
     assert (rejection["reason"], rejection["round"]) == ("internal_error", "poison")

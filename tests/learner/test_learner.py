@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from streamlearn import Learner, Limits, Rejected
-from streamlearn.learner.journal import MemoryJournal
+from streamlearn.learner.events import Advice
+from tests.support.rounds import play_round
 
 VOTE = {"ann": "up", "bob": "down"}
 
@@ -23,17 +24,17 @@ def test_the_same_advice_gets_the_same_prediction_and_teaches_once():
     learner.learn(17, "Up")
     assert learner.predict("17", VOTE).round == "17"
     assert learner.predict(17, VOTE) == first
-    assert (learner.summary().rounds, learner.duplicates) == (1, 4)
+    assert learner.summary().rounds == 1
 
 
 def test_different_advice_or_outcome_is_a_conflict():
     learner = Learner()
-    learner.submit(1, VOTE, "up")
+    play_round(learner, 1, VOTE, "up")
     learner.learn(2, "up")
     before = learner.summary()
     assert reason(learner.predict, 1, {"ann": "up"}) == "conflict"
     assert reason(learner.learn, 1, "down") == "conflict"
-    assert reason(learner.submit, 2, VOTE, "down") == "conflict"
+    assert reason(learner._core.take, Advice(2, VOTE, "down")) == "conflict"
     assert learner.summary() == before
 
 
@@ -61,11 +62,11 @@ def test_outcomes_may_come_out_of_order_or_before_their_advice():
 def test_spellings_of_a_label_are_one_and_the_first_is_echoed(caplog):
     learner = Learner(rule="wm")
     with caplog.at_level(logging.INFO, "streamlearn"):
-        assert learner.submit(1, {"a": True, "b": 1.0, "c": "1", "d": 0}, 1).probabilities == {
+        assert play_round(learner, 1, {"a": True, "b": 1.0, "c": "1", "d": 0}, 1).probabilities == {
             "true": 0.75,
             "0": 0.25,
         }
-        assert learner.submit(2, {"a": "Up ", "b": "up", "c": "UP"}, "uP").prediction == "Up "
+        assert play_round(learner, 2, {"a": "Up ", "b": "up", "c": "UP"}, "uP").prediction == "Up "
     assert learner.summary().loss == 0
     assert sum("reads" in line for line in caplog.messages) == 1
     strict = Learner(case_sensitive=True).predict(1, {"a": "Up", "b": "up"})
@@ -74,7 +75,7 @@ def test_spellings_of_a_label_are_one_and_the_first_is_echoed(caplog):
 
 def test_an_outcome_that_nobody_ever_advised_is_counted():
     learner = Learner()
-    learner.submit(1, VOTE, "upp")
+    play_round(learner, 1, VOTE, "upp")
     assert (learner.summary().unknown_outcomes, learner.summary().loss) == (1, 1)
 
 
@@ -111,10 +112,11 @@ def test_the_kind_comes_from_the_advice(advice, kind):
 @pytest.mark.parametrize(("kind", "answers"), [("label", {3, 7}), ("number", {5})])
 def test_small_integers_wait_for_a_kind_and_are_then_learnt(kind, answers):
     learner = Learner()
-    assert reason(learner.submit, 1, {"a": 3, "b": 7}, 3) == "ambiguous_kind"
-    assert reason(learner.submit, 2, {"a": 1, "b": 1}, None) == "ambiguous_kind"
+    learner.learn(1, 3)
+    assert reason(learner.predict, 1, {"a": 3, "b": 7}) == "ambiguous_kind"
+    assert reason(learner.predict, 2, {"a": 1, "b": 1}) == "ambiguous_kind"
     learner.learn(2, 1)
-    learner.submit(3, {"a": 3, "b": 7}, 3, kind)
+    learner._core.take(Advice(3, {"a": 3, "b": 7}, 3, kind))
     assert (learner.summary().kind, learner.summary().rounds) == (kind, 3)
     assert learner.predict(1, {"a": 3, "b": 7}).prediction in answers
 
@@ -138,39 +140,45 @@ def test_a_value_that_contradicts_the_kind_is_never_read_as_something_else():
     assert words.predict(2, {"ann": 0.4, "bob": "up"}).probabilities == {"up": 1}
     assert reason(words.learn, 1, 0.4) == reason(numbers.learn, 1, "up") == "unusable_outcome"
     assert reason(numbers.predict, 2, [True, "up"]) == "no_advice"
-    assert reason(numbers.submit, 3, {"0": 1.5}, None, "label") == "wrong_kind"
+    assert reason(numbers._core.take, Advice(3, {"0": 1.5}, None, "label")) == "wrong_kind"
 
 
 def test_a_rejected_first_round_does_not_fix_the_kind():
     learner = Learner()
-    assert reason(learner.submit, 1, {"a": 1.5}, "up") == "unusable_outcome"
+    assert reason(learner._core.take, Advice(1, {"a": 1.5}, "up")) == "unusable_outcome"
     assert learner.predict(1, VOTE).prediction in ("up", "down")
 
 
-def test_a_stream_cannot_change_kind_past_its_journal():
-    learner = Learner()
-    learner.journal = MemoryJournal(capacity=10)
-    for round in range(20):
-        learner.submit(round, {"a": 0, "b": 1}, 0)
-    assert reason(learner.predict, 20, {"a": 0.4}) == "cannot_relearn"
-    assert learner.summary().rounds == 20
+def test_zeros_past_the_journals_reach_still_become_numbers():
+    learner, zeros = Learner(), [0] * 999
+    first = learner.predict("open", zeros)
+    learner.learn("early", 1)
+    for round in range(600):
+        play_round(learner, round, zeros, 0)
+    assert learner.predict("open", zeros) == first
+    assert learner.predict(600, [0.4] * 999).prediction == 0.4
+    learner.learn("open", 2)
+    learner.predict("early", zeros)
+    summary = learner.summary()
+    assert (summary.kind, summary.pending, summary.experts["0"].loss) == ("number", 1, 5)
+    assert summary.unscored > 0
+    assert summary.rounds + summary.unscored == 602
 
 
-def test_the_oldest_open_round_expires():
-    learner, notices = Learner(limits=Limits(open_rounds=2, waiting_outcomes=1)), []
-    learner.notify = notices.append
+def test_the_oldest_open_round_expires(caplog):
+    learner = Learner(limits=Limits(open_rounds=2, waiting_outcomes=1))
     for round in (1, 2, 3):
         learner.predict(round, VOTE)
     learner.learn(8, "up")
     learner.learn(9, "up")
-    assert [(n.reason, n.round) for n in notices] == [("expired", "1"), ("expired", "8")]
+    assert [line[:9] for line in caplog.messages if "dropped" in line] == ["round '1'", "round '8'"]
     assert reason(learner.learn, 1, "up") == "expired"
     assert (learner.summary().pending, learner.summary().unscored) == (2, 1)
 
 
 def test_retiring_rescales_nothing_and_keeps_the_bound():
     learner = Learner(epsilon=0.5)
-    learner.submit(1, {"a": "up", "b": "down", "c": "down"}, "up")
+    play_round(learner, 1, {"a": "up", "b": "down", "c": "down"}, "up")
     learner.predict(2, {"b": "up"})
     bound = learner.summary().regret_bound
     learner.retire("b")

@@ -43,15 +43,15 @@ def read():
 @pytest.fixture
 def small_batches(monkeypatch):
     """A few rows at a time, so that a small file crosses many boundaries."""
-    monkeypatch.setattr("streamlearn.recordings.delimited.PIECE_BYTES", 400)
-    monkeypatch.setattr("streamlearn.recordings.regular_lines.PIECE_BYTES", 400)
-    monkeypatch.setattr("streamlearn.recordings.typed_files.BATCH_CELLS", 100)
-    monkeypatch.setattr("streamlearn.recordings.long_table.BATCH_CELLS", 20)
+    monkeypatch.setattr("streamlearn.recordings.formats.delimited.PIECE_BYTES", 400)
+    monkeypatch.setattr("streamlearn.recordings.formats.regular_lines.PIECE_BYTES", 400)
+    monkeypatch.setattr("streamlearn.recordings.formats.typed_files.BATCH_CELLS", 100)
+    monkeypatch.setattr("streamlearn.recordings.layout.long_table.BATCH_CELLS", 20)
     monkeypatch.setattr("streamlearn.recordings.writer.BATCH_ROWS", 2)
 
 
 def _rows(chunk, default_stream):
-    block = chunk.block
+    block = chunk.columns
 
     def value(cell):
         if cell != cell:

@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 
 from streamlearn.errors import InputError
-from streamlearn.recordings import block_from_arrays
+from streamlearn.recordings import columns_from_arrays
 
 
 def cells(block):
@@ -24,7 +24,7 @@ def cells(block):
 @pytest.mark.parametrize("shape", [(4, 2), (4, 2, 3)])
 def test_numeric_arrays_are_not_copied(dtype, shape):
     advice = np.ones(shape, dtype)
-    block = block_from_arrays(advice, [0, 1, 1, 0])
+    block = columns_from_arrays(advice, [0, 1, 1, 0])
     assert block.advice is advice
     assert (block.experts, block.decimal) == (["0", "1"], dtype in (np.float64, np.float32))
 
@@ -46,19 +46,19 @@ def as_frame(make):
 )
 @pytest.mark.parametrize(("a", "b"), [(1.5, 2.5), (3, 7), ("up", "down"), (True, False)])
 def test_every_container_gives_the_same_cells(form, a, b):
-    block = block_from_arrays(form([[a, None], [b, a]]), [None, b])
+    block = columns_from_arrays(form([[a, None], [b, a]]), [None, b])
     assert (block.experts, cells(block)) == (["0", "1"], [[a, None, None], [b, a, b]])
 
 
 def test_string_arrays_may_show_a_new_word_late():
     advice = np.array([["up", "down"]] * 600 + [["flat", ""]])
-    block = block_from_arrays(advice, advice[:, 0])
+    block = columns_from_arrays(advice, advice[:, 0])
     assert cells(block)[-2:] == [["up", "down", "up"], ["flat", None, "flat"]]
 
 
 def test_nan_among_words_and_masked_cells_sleep():
-    assert cells(block_from_arrays([["up", np.nan]], ["up"])) == [["up", None, "up"]]
-    assert cells(block_from_arrays(np.ma.array([[1, 2]], mask=[[0, 1]]), [1])) == [[1, None, 1]]
+    assert cells(columns_from_arrays([["up", np.nan]], ["up"])) == [["up", None, "up"]]
+    assert cells(columns_from_arrays(np.ma.array([[1, 2]], mask=[[0, 1]]), [1])) == [[1, None, 1]]
 
 
 @pytest.mark.parametrize(
@@ -74,12 +74,12 @@ def test_nan_among_words_and_masked_cells_sleep():
 )
 def test_a_fault_is_named(advice, message):
     with pytest.raises(InputError, match=message):
-        block_from_arrays(advice, [1, 2])
+        columns_from_arrays(advice, [1, 2])
 
 
 def test_arrays_need_no_table_library():
     code = (
-        "import sys; from streamlearn.recordings import block_from_arrays; block_from_arrays([[1]], [1]);"
+        "import sys; from streamlearn.recordings import columns_from_arrays; columns_from_arrays([[1]], [1]);"
         "assert not {'polars', 'pandas', 'numba'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code], check=True)

@@ -161,13 +161,13 @@ def test_lines_are_counted_through_blank_rows_and_wrapped_cells(save):
 def test_words_numbers_and_booleans_share_one_list_of_spellings(save):
     with open_recording(save("a,b,outcome\nTRUE, Up ,true\n2,2.5,none\n")) as recording:
         (chunk,) = recording.chunks()
-    assert sorted(map(repr, chunk.block.spellings)) == ["'Up'", "'none'", "2", "2.5", "True"]
+    assert sorted(map(repr, chunk.columns.spellings)) == ["'Up'", "'none'", "2", "2.5", "True"]
 
 
 @pytest.mark.parametrize(("three", "kind"), [("3", int), ("3.0", float)])
 def test_a_decimal_point_is_remembered(save, small_batches, three, kind):
     with open_recording(save("ann,outcome\n" + f"{three},7\n" * 300)) as recording:
-        assert {chunk.block.decimal for chunk in recording.chunks()} == {kind is float}
+        assert {chunk.columns.decimal for chunk in recording.chunks()} == {kind is float}
         assert {type(each.advice["ann"]) for _, each in recording.messages()} == {kind}
 
 

@@ -80,7 +80,7 @@ def test_the_nan_that_python_writes_is_accepted(save):
     with open_recording(path) as recording:
         ((_, message),), (chunk,) = recording.messages(), recording.chunks()
     assert (message.advice["b"], message.outcome) == (math.inf, None)
-    assert str(chunk.block.advice.tolist()) == "[[nan, inf, 1.0]]"
+    assert str(chunk.columns.advice.tolist()) == "[[nan, inf, 1.0]]"
 
 
 def test_experts_are_chosen_by_glob(save, read):

@@ -10,6 +10,7 @@ import pytest
 
 import streamlearn
 from streamlearn import Learner
+from tests.support.rounds import play_round
 
 FACTORS = {"halving": Fraction(0), "wm": Fraction(1, 2), "rwm": Fraction(3, 4)}
 
@@ -74,9 +75,9 @@ def test_agrees_with_exact_fractions(rule, seed):
 
 def test_worked_example():
     learner = Learner(rule="rwm", epsilon=0.5)
-    learner.submit(1, {"a": "up", "b": "down"}, "up")
-    learner.submit(2, {"b": "up", "c": "down"}, "down")
-    learner.submit(3, {"a": "up", "b": "up", "c": "down"}, "down")
+    play_round(learner, 1, {"a": "up", "b": "down"}, "up")
+    play_round(learner, 2, {"b": "up", "c": "down"}, "down")
+    play_round(learner, 3, {"a": "up", "b": "up", "c": "down"}, "down")
     summary = learner.summary()
     assert summary.expected_loss == pytest.approx(89 / 60)
     assert [e.regret for e in summary.experts.values()] == pytest.approx([1 / 12, -91 / 60, 59 / 60])

@@ -7,7 +7,7 @@ import sys
 import numba
 import numpy as np
 
-from streamlearn.rules.lanes import add_up, aligned_zeros, highest, lowest, where, wide
+from streamlearn.compiled.lanes import add_up, aligned_zeros, highest, lowest, where, wide
 
 
 def test_lanes_compute_what_numpy_does():

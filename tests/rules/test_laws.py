@@ -1,19 +1,18 @@
 """Laws that every rule obeys, on every kind and loss it serves, unless it declares why it is exempt."""
 
 import math
+import pickle
 
 import msgspec
 import numpy as np
 import pytest
 
-import streamlearn
-from streamlearn import Learner
-from streamlearn.learner.recipe import rules_that_fit
-from streamlearn.learner.snapshot import LearnerState
-from streamlearn.rules.losses import LOSSES
+from streamlearn.kinds import KINDS
 
 LABELS = ["x", "y", "z"]
-CASES = [(rule, kind, loss) for loss, (kind, _) in LOSSES.items() for rule in rules_that_fit(kind, loss)]
+CASES = [
+    (rule, name, loss) for name, kind in KINDS.items() for loss in kind.losses for rule in kind.rules(loss)
+]
 
 
 def law(test):
@@ -111,7 +110,7 @@ def test_prediction_does_not_depend_on_its_own_outcome(settings):
             play(learner, rounds[:-1])
             if early:
                 learner.learn(59, outcome)
-            answers.append(learner.submit(59, rounds[-1][0], outcome))
+            answers.append(play_round(learner, 59, rounds[-1][0], outcome))
     assert answers == [answers[0]] * 6
 
 
@@ -137,9 +136,9 @@ def test_one_at_a_time_equals_in_bulk(settings, delay):
 @law
 def test_save_and_restore_equals_carrying_on(settings):
     rounds = make_rounds(settings["kind"], 6)
-    whole, first, second = Learner(**settings), Learner(**settings), Learner()
+    whole, first = Learner(**settings), Learner(**settings)
     predictions = play(first, rounds[:40], delay=3, finish=False)
-    second.restore(msgspec.msgpack.decode(msgspec.msgpack.encode(first.state()), type=LearnerState))
+    second = pickle.loads(pickle.dumps(first))
     predictions += play(second, rounds, delay=3, first=40)
     assert predictions == play(whole, rounds, delay=3)
     assert second.summary() == whole.summary()

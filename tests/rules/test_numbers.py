@@ -9,6 +9,7 @@ import pytest
 
 import streamlearn
 from streamlearn import Learner, SettingsError
+from tests.support.rounds import play_round
 
 REFERENCE = Path(__file__).parent / "reference"
 COLUMNS = {
@@ -44,7 +45,7 @@ def test_predictions_match_opera(name, column):
 @pytest.mark.parametrize("rule", NUMBER_RULES)
 def test_large_values_are_averaged(rule):
     learner = Learner(rule=rule)
-    assert learner.submit(1, {"a": 50_000, "b": 50_200}, 50_090).prediction == 50_100
+    assert play_round(learner, 1, {"a": 50_000, "b": 50_200}, 50_090).prediction == 50_100
     assert 50_000 <= learner.predict(2, {"a": 50_000, "b": 50_200}).prediction <= 50_200
     assert all(0 <= expert.weight <= 1 for expert in learner.summary().experts.values())
 
@@ -54,8 +55,8 @@ def test_large_values_are_averaged(rule):
 def test_an_unusable_value_is_the_same_as_sleeping(rule, bad):
     learners = Learner(rule=rule), Learner(rule=rule)
     for learner, value in zip(learners, (bad, None), strict=True):
-        learner.submit(1, {"a": 1.5, "b": 2.5, "c": 4.0}, 2.0)
-        learner.submit(2, {"a": 1.5, "b": value, "c": 3.0}, 2.2)
+        play_round(learner, 1, {"a": 1.5, "b": 2.5, "c": 4.0}, 2.0)
+        play_round(learner, 2, {"a": 1.5, "b": value, "c": 3.0}, 2.2)
     assert learners[0].summary() == learners[1].summary()
     assert learners[0].summary().experts["b"].rounds == 1
 
@@ -70,7 +71,7 @@ def test_an_outcome_of_zero_has_no_percentage(rule):
 @pytest.mark.parametrize("rule", ["auto", "mlpol", "boa", "ewa", "fixed-share", "mean"])
 def test_probability_zero_on_what_happens_costs_the_floor(rule):
     learner = Learner(rule=rule, loss="log")
-    learner.submit(1, {"a": {"H": 1, "A": 0}, "b": {"H": 1}}, "A")
+    play_round(learner, 1, {"a": {"H": 1, "A": 0}, "b": {"H": 1}}, "A")
     assert learner.summary().experts["a"].loss == pytest.approx(-math.log(1e-9))
     assert sum(learner.predict(2, {"a": {"H": 1}, "b": {"A": 1}}).probabilities.values()) == pytest.approx(1)
 
@@ -110,7 +111,7 @@ def test_tuned_rules_find_the_good_expert(rule):
 def test_distributions_are_normalised_and_omitted_labels_are_zero():
     learner = Learner(rule="mean")
     advice = {"a": {"H": 0.33, "D": 0.33, "A": 0.33}, "b": {"H": 1}, "off": {"H": 0.7, "A": 0.4}}
-    prediction = learner.submit(1, advice, "D")
+    prediction = play_round(learner, 1, advice, "D")
     assert prediction.prediction == "H"
     assert prediction.probabilities == pytest.approx({"H": 2 / 3, "D": 1 / 6, "A": 1 / 6})
     summary = learner.summary()

@@ -70,7 +70,7 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as name:
         first = open_rig(Path(name), every, 0.0)
         play(first, every, range(7))
-        first.store.save_all()
+        first.engine.save(everything=True)
         first.store.commit(index=True)
         play(first, every, range(7, 10))
         first.close()

@@ -5,6 +5,7 @@ import sqlite3
 import pytest
 
 from streamlearn import SettingsError
+from streamlearn.engine.engine import Engine
 from streamlearn.errors import StoreError
 from streamlearn.store.database import FILE, CannotWrite
 from streamlearn.store.store import Store
@@ -60,15 +61,15 @@ def test_recovery_replays_only_the_entries_since_the_snapshot(tmp_path):
 
 def test_a_new_rule_is_a_backtest_and_published_predictions_stand(tmp_path):
     rig, backtest, messages = Rig(tmp_path), Rig(defaults={"rule": "wm"}), rounds(1_500)
-    published, totals = feed(rig, messages), rig.engine.streams["s"].totals()
+    published, totals = feed(rig, messages), rig.engine.streams["s"].core.standing().totals
     rig.configure(defaults={"rule": "wm"})
     rig.crash()
     assert feed(backtest, messages) != published
     assert rig.summary() == backtest.summary()
     assert feed(rig, messages) == published
-    assert rig.engine.streams["s"].totals() == totals
+    assert rig.engine.streams["s"].core.standing().totals == totals
     feed(rig, rounds(10, first=1_500))
-    assert rig.engine.streams["s"].totals().rounds == 1_510
+    assert rig.engine.streams["s"].core.standing().totals.rounds == 1_510
 
 
 def test_a_kind_given_later_learns_the_rounds_that_were_held(tmp_path):
@@ -144,7 +145,7 @@ def test_a_second_writer_is_refused_and_a_reader_is_not(tmp_path):
     with pytest.raises(StoreError, match="in use"), Store.open(tmp_path):
         pass
     with Store.read(tmp_path) as reader:
-        assert reader.engine.streams["s"].learner.summary() == rig.summary()
+        assert Engine(reader).streams["s"].core.summary() == rig.summary()
 
 
 def run_sql(statement):
@@ -159,7 +160,7 @@ def run_sql(statement):
 @pytest.mark.parametrize(
     ("spoil", "cause"),
     [
-        (run_sql("PRAGMA user_version = 2"), "newer"),
+        (run_sql("PRAGMA user_version = 3"), "newer"),
         (run_sql("UPDATE snapshots SET state = zeroblob(50)"), "damaged"),
         (run_sql("DELETE FROM snapshots"), "damaged"),
         (run_sql("UPDATE journal SET entries = CAST(replace(entries, 'u\"', 'd\"') AS BLOB)"), "damaged"),

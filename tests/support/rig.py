@@ -5,7 +5,8 @@ from contextlib import ExitStack
 
 import msgspec
 
-from streamlearn.engine.plan import make_plan
+from streamlearn.engine.checked_settings import check_settings
+from streamlearn.engine.engine import Engine
 from streamlearn.settings import Settings, parse
 from streamlearn.store.store import Store
 
@@ -19,14 +20,13 @@ class Rig:
         self.store = self._stack.enter_context(
             Store.open(self._directory) if self._directory else Store.scratch()
         )
-        self.engine = self.store.engine
-        self.engine.seed = 0
+        self.engine = Engine(self.store)
         self.configure(now, **self._settings)
 
     def configure(self, now=0.0, **settings):
-        self.store.configure(make_plan(parse(settings, Settings)), now)
+        self.engine.configure(check_settings(parse(settings, Settings)), now)
         self._settings = settings
-        self.store.commit()
+        self.engine.commit()
 
     def crash(self, now=0.0):
         """Lose all that is not committed, and start again."""
@@ -37,8 +37,9 @@ class Rig:
         self._stack.close()
 
     def answers(self):
-        self.store.commit()
-        return [msgspec.to_builtins(answer) for _, answer in self.engine.take_answers()]
+        self.engine.answers.release(self.store.now)
+        self.engine.commit()
+        return [msgspec.to_builtins(answer) for _, answer in self.engine.answers.take()]
 
     def send(self, message, stream="s", now=0.0, **options):
         payload = message if isinstance(message, bytes) else json.dumps(message).encode()
@@ -57,4 +58,4 @@ class Rig:
         return self.answers()
 
     def summary(self, stream="s"):
-        return self.engine.streams[stream].learner.summary()
+        return self.engine.streams[stream].core.summary()

@@ -34,7 +34,7 @@ def look_back(rounds: StreamRounds, switches: int) -> Hindsight:
     expert_loss, best_expert = min(zip(totals.tolist(), rounds.experts, strict=True))
     # To mix labels is to draw an expert, and the expected loss of that is least with all on the best one.
     mix_loss = expert_loss
-    if rounds.kind != "label" and len(totals) > 1 and expert_loss > 0:
+    if not rounds.kind.drawn and len(totals) > 1 and expert_loss > 0:
         columns = np.sort(np.argsort(totals, kind="stable")[:MOST_MIXED])
         weights = np.zeros(len(totals))
         weights[columns] = best_weights(rounds, columns, totals[columns])
@@ -42,5 +42,5 @@ def look_back(rounds: StreamRounds, switches: int) -> Hindsight:
         for advice, outcomes, _ in filled_batches(rounds):
             mixed.score((advice @ weights)[:, :, None], outcomes)
         # The last digits depend on the machine's linear algebra.
-        mix_loss = min(float(f"{mixed.paths[0, 0]:.10g}"), expert_loss, scorer.baseline_loss)
-    return Hindsight(scorer.scored, best_expert, expert_loss, mix_loss, float(scorer.paths.min()))
+        mix_loss = min(float(f"{mixed.paths[0, 0]:.10g}"), expert_loss, scorer.scores.baseline_loss)
+    return Hindsight(int(scorer.scores.rounds), best_expert, expert_loss, mix_loss, float(scorer.paths.min()))

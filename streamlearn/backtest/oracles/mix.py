@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 
 from streamlearn.backtest.oracles.rounds import Shelf, StreamRounds
 from streamlearn.backtest.oracles.scoring import filled_batches
+from streamlearn.compiled import Floats
 from streamlearn.rules.losses import LOG_FLOOR
-from streamlearn.rules.rule import Floats
 
 Expansion = tuple[float, Floats, Floats]  # value, gradient, Hessian
 Objective = Callable[[Floats, float], Expansion]  # of weights and softness
@@ -29,14 +29,14 @@ _TERMS_IN_MEMORY = 64 << 20
 
 def best_weights(rounds: StreamRounds, columns: NDArray[np.intp], totals: Floats) -> Floats:
     """The weights for these columns, whose own total losses are all above 0."""
-    best, loss = float(totals.min()), rounds.recipe.loss
+    best, loss = float(totals.min()), rounds.method.loss
     start = best / totals  # so a wild expert starts with next to no weight
     start /= start.sum()
     terms = (term[:, columns] for term in _terms(rounds))
     if loss in ("square", "brier"):
         gram = sum((errors.T @ errors for errors in terms), np.zeros((len(columns),) * 2))
         return _follow_path(lambda w, _: (float(w @ gram @ w), 2 * gram @ w, 2 * gram), start, best, 0)
-    tilt = 1 - 2 * (rounds.recipe.quantile or 0.5)
+    tilt = 1 - 2 * (rounds.method.quantile or 0.5)
     with SpooledTemporaryFile(_TERMS_IN_MEMORY) as file:
         shelf = Shelf(file)
         for term in terms:
@@ -49,12 +49,12 @@ def best_weights(rounds: StreamRounds, columns: NDArray[np.intp], totals: Floats
 def _terms(rounds: StreamRounds) -> Iterator[Floats]:
     """Rows × experts, such that a mix's loss is a sum over the rows of one function of row · weights."""
     for advice, outcomes, prices in filled_batches(rounds):
-        if rounds.kind == "number":
+        if rounds.method.loss not in ("brier", "log"):
             errors = advice[:, 0] - outcomes[:, None]
-            yield errors if rounds.recipe.loss == "square" else errors * prices.mean(axis=1)[:, None]
+            yield errors if rounds.method.loss == "square" else errors * prices.mean(axis=1)[:, None]
             continue
         happened = np.arange(rounds.width) == outcomes[:, None]
-        if rounds.recipe.loss == "log":
+        if rounds.method.loss == "log":
             yield np.maximum(advice[happened], LOG_FLOOR)
         else:
             yield (advice - happened[:, :, None]).reshape(-1, advice.shape[2])

@@ -2,14 +2,13 @@
 
 import os
 import pickle
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import IO, Any
 
 import numpy as np
 
-from streamlearn.messages import Kind
-from streamlearn.rules.rule import Floats
-from streamlearn.settings import Learning
+from streamlearn.compiled import Floats
+from streamlearn.learner.model import Model
 
 BATCH_CELLS = 1 << 18
 
@@ -32,28 +31,25 @@ class Shelf:
 
 
 class StreamRounds:
-    """Advice is rounds × width × experts, as the compiled loops take it: see `rules/kernel.py`."""
+    """Advice is rounds × width × experts, as the compiled loops take it."""
 
-    def __init__(self, kind: Kind, recipe: Learning, file: IO[bytes]) -> None:
-        self.kind = kind
-        self.recipe = recipe
+    def __init__(self, model: Model, file: IO[bytes]) -> None:
+        """The model is the one that read them."""
+        self._model, self.kind, self.method = model, model.kind, model.method
         self.experts: dict[str, int] = {}  # with their columns
-        self.labels: dict[str, int] = {}  # with their codes
         self.count = 0
         self._pieces = Shelf(file)
 
     @property
     def width(self) -> int:
-        return len(self.labels) if self.kind == "distribution" else 1
+        return self._model.memory.shape[2]
 
-    def code(self, label: str) -> int:
-        return self.labels.setdefault(label, len(self.labels))
-
-    def add(self, experts: Sequence[str], advice: Floats, outcomes: Floats) -> None:
+    def add(self, advice: Floats, outcomes: Floats) -> None:
         """Take the next rounds, but for those with no outcome or nobody awake."""
         awake = ~np.isnan(advice[:, 0]) & ~np.isnan(outcomes)[:, None]
         rows, speakers = awake.any(axis=1), np.flatnonzero(awake.any(axis=0))
         if len(speakers):
+            experts = self._model.combiner.roster.names
             columns = [self.experts.setdefault(experts[i], len(self.experts)) for i in speakers.tolist()]
             self._pieces.append((columns, advice[rows][:, :, speakers], outcomes[rows]))
             self.count += int(rows.sum())

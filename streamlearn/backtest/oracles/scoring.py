@@ -2,20 +2,17 @@
 
 from collections.abc import Callable, Iterator
 from functools import cache
-from typing import Any
 
 import numba
 import numpy as np
 
 from streamlearn.backtest.oracles.rounds import StreamRounds
-from streamlearn.messages import Kind
-from streamlearn.rules import layout as at
-from streamlearn.rules.jit import build, source_fingerprint
-from streamlearn.rules.kernel import read_advice
-from streamlearn.rules.kinds import distribution, label, number
-from streamlearn.rules.lanes import padded
+from streamlearn.compiled.cache import build, source_fingerprint
+from streamlearn.compiled.fields import Floats, Shape
+from streamlearn.compiled.lanes import padded
+from streamlearn.compiled.loop import Slot, read_advice
+from streamlearn.kinds.kind import Kind
 from streamlearn.rules.losses import LOSSES, number_shape
-from streamlearn.rules.rule import Floats, View
 
 
 class Scorer:
@@ -23,26 +20,19 @@ class Scorer:
 
     def __init__(self, rounds: StreamRounds, experts: int, switches: int = 0) -> None:
         self.paths = np.zeros((switches + 1, experts))
-        self._view = _blank_view(padded(experts), max(len(rounds.labels), 1), rounds.width)
-        self._view.head[at.LOSS_CODE] = LOSSES[rounds.recipe.loss or ""][1]
-        self._view.head[at.QUANTILE] = rounds.recipe.quantile or 0.0
-        self._loop = _loop_for(rounds.kind)
-
-    @property
-    def scored(self) -> int:
-        return int(self._view.head[at.ROUNDS])
-
-    @property
-    def baseline_loss(self) -> float:
-        return float(self._view.head[at.BASELINE_LOSS])
+        kind = type(rounds.kind)
+        self._shape, self._loop = kind.shape(padded(experts), rounds.kind.outputs()), _loop_for(kind)
+        self._round = round = kind.round_type(np.zeros(kind.round_type.size(self._shape)), self._shape)
+        round.loss_code, round.quantile = LOSSES[rounds.method.loss or ""], rounds.method.quantile or 0.0
+        self.scores = round.scores
 
     def score(self, advice: Floats, outcomes: Floats) -> Floats:
         """Fills in the sleepers' advice. Returns, for numbers, each round's price per unit over and under."""
-        prices = np.zeros((len(outcomes), 2))
-        experts = advice.shape[2]
-        whole_lanes = np.pad(advice, ((0, 0), (0, 0), (0, padded(experts) - experts)), constant_values=np.nan)
-        self._loop(self._view, whole_lanes, outcomes, self.paths, prices)
-        advice[:] = whole_lanes[:, :, :experts]
+        prices, experts = np.zeros((len(outcomes), 2)), advice.shape[2]
+        slots = Slot(np.zeros((len(outcomes), Slot.size(self._shape))), self._shape)
+        slots.outcome, slots.advice[:, 0], slots.advice[..., :experts] = outcomes, np.nan, advice  # type: ignore[assignment]
+        self._loop(self._round.cells, slots.cells, self._shape, self.paths, prices)
+        advice[:] = slots.advice[..., :experts]
         return prices
 
 
@@ -53,44 +43,37 @@ def filled_batches(rounds: StreamRounds) -> Iterator[tuple[Floats, Floats, Float
         yield advice, outcomes, scorer.score(advice, outcomes)
 
 
-def _blank_view(experts: int, labels: int, width: int) -> View:
-    shapes: dict[str, Any] = dict.fromkeys(View._fields, experts)
-    shapes |= dict.fromkeys(("plain", "forecast", "published"), labels)
-    return View(
-        **{
-            name: np.zeros(shape)
-            for name, shape in (shapes | {"head": at.RING, "advice": (width, experts)}).items()
-        }
-    )
-
-
 @cache
-def _loop_for(kind: Kind) -> Callable[[View, Floats, Floats, Floats, Floats], None]:
-    game: Any = {"label": label, "number": number, "distribution": distribution}[kind]
-    pool, scorable, judge = game.pool, game.scorable, game.judge
-    mixes, fingerprint = kind != "label", source_fingerprint(judge)
+def _loop_for(kind: type[Kind]) -> Callable[[Floats, Floats, Shape, Floats, Floats], None]:
+    round_type, pool, scorable, judge = kind.round_type, kind.pool, kind.scorable, kind.judge
+    mixes, fingerprint = not kind.drawn, source_fingerprint(judge, round_type.recent)
 
-    def score(view: View, advice: Floats, outcomes: Floats, paths: Floats, prices: Floats) -> None:
+    def score(memory: Floats, window: Floats, shape: Shape, paths: Floats, prices: Floats) -> None:
         _ = fingerprint
-        for now in range(len(outcomes)):
-            read_advice(view, advice[now])
-            pool(view, view.awake, view.plain)
-            for i in range(len(view.awake)):
-                if mixes and not view.awake[i]:
-                    for k in range(len(view.plain)):
-                        advice[now, k, i] = view.plain[k]
-            if not scorable(view, outcomes[now]):
+        round = round_type(memory, shape)
+        for now in range(len(window)):
+            slot = Slot(window[now], shape)
+            read_advice(round, slot.advice)
+            pool(round, round.awake, round.plain)
+            for i in range(len(round.awake)):
+                if mixes and not round.awake[i]:
+                    for k in range(len(round.plain)):
+                        slot.advice[k, i] = round.plain[k]
+            if not scorable(round, slot.outcome):
                 continue
-            _curve, prices[now, 0], prices[now, 1], _level = number_shape(view.head, outcomes[now])
-            baseline = judge(view, outcomes[now], 0.0, True, view.plain)[2]
-            view.head[at.ROUNDS] += 1.0
-            view.head[at.BASELINE_LOSS] += baseline
+            _curve, prices[now, 0], prices[now, 1], _level = number_shape(round, slot.outcome)
+            baseline = judge(round, slot, True)[2]
+            round.scores.rounds += 1.0
+            round.scores.baseline_loss += baseline
             for j in range(len(paths) - 1, -1, -1):
                 switched = np.inf
                 for i in range(paths.shape[1] if j else 0):
                     switched = min(switched, paths[j - 1, i])
                 for i in range(paths.shape[1]):
-                    paths[j, i] = min(paths[j, i], switched) + (view.losses[i] if view.awake[i] else baseline)
+                    paths[j, i] = min(paths[j, i], switched) + (
+                        round.losses[i] if round.awake[i] else baseline
+                    )
 
-    examples = _blank_view(1, 1, 1), *(np.zeros((1,) * dimensions) for dimensions in (3, 1, 2, 2))
-    return build(score, numba.void(*map(numba.typeof, examples)), f"the oracles for {kind} streams")
+    vector, matrix = numba.float64[::1], numba.float64[:, ::1]
+    signature = numba.void(vector, matrix, numba.types.UniTuple(numba.int64, 3), matrix, matrix)
+    return build(score, signature, f"the oracles for {kind.name} streams")

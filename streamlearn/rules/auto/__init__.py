@@ -4,7 +4,3 @@ There is nothing to tune, every step is linear in the experts, and no constant i
 Members are always scored on what they said when the round was published, so one that is good only with
 prompt outcomes loses its trust when outcomes come late. docs/auto.md has the account and the measurements.
 """
-
-from streamlearn.rules.auto import distribution, label, number
-
-RULES = (number.RULE, distribution.RULE, label.RULE)

@@ -11,10 +11,9 @@ mean gradually; it fades as evidence grows, and is all that a newcomer has.
 
 from typing import Any
 
-from streamlearn.rules.auto import ceiling
-from streamlearn.rules.jit import compiled
-from streamlearn.rules.lanes import add_up, highest, where
-from streamlearn.rules.rule import Floats
+from streamlearn.compiled import EXPERTS, Floats, add_up, array, compiled, highest, scalar, where, wide
+from streamlearn.rules.auto.ceiling import Ceiling, admit
+from streamlearn.rules.rule import Round
 
 # What is kept of the past after each round.
 LASTING, RECENT, TRUST_MEMORY = 1.0, 0.99, 0.999
@@ -23,8 +22,14 @@ LASTING, RECENT, TRUST_MEMORY = 1.0, 0.99, 0.999
 # be scaled up into evidence.
 LEAST_SIZE = 0.1
 
-MEAN_SQUARES = ceiling.CELLS
-CELLS = MEAN_SQUARES + 1
+
+class Blend(Ceiling):
+    """Of the experts. A blend of members overrides the arrays."""
+
+    mean_squares: float = scalar()
+    sums: Floats = array(EXPERTS)
+    squares: Floats = array(EXPERTS)
+    weights: Floats = array(EXPERTS, kept=False)
 
 
 @compiled
@@ -36,11 +41,11 @@ def presence(awake: Floats | None, candidate: int) -> Any:
 
 
 @compiled
-def weigh(cells: Floats, sums: Floats, squares: Floats, awake: Floats | None, weights: Floats) -> None:
+def weigh(blend: Blend, sums: Floats, squares: Floats, awake: Floats | None, weights: Floats) -> None:
     """Fill `weights`, which then sum to 1."""
-    peak = cells[ceiling.PEAK]
+    peak = blend.peak
     damping = max(peak * peak, 1e-300)
-    credit = peak / (damping + cells[MEAN_SQUARES])
+    credit = peak / (damping + blend.mean_squares)
     total = 0.0
     for i in range(len(weights)):
         weights[i] = presence(awake, i) * max(sums[i] / (damping + squares[i]) + credit, 0.0)
@@ -56,7 +61,7 @@ def weigh(cells: Floats, sums: Floats, squares: Floats, awake: Floats | None, we
 
 @compiled
 def learn(
-    cells: Floats,
+    blend: Blend,
     sums: Floats,
     squares: Floats,
     awake: Floats | None,
@@ -71,7 +76,7 @@ def learn(
     size = highest(sizes)
     if size == 0:
         return
-    now, past = ceiling.admit(cells, size)
+    now, past = admit(blend, size)
     added, count = 0.0, 0.0
     for i in range(len(regrets)):
         regret = now * regrets[i]
@@ -80,4 +85,14 @@ def learn(
         squares[i] = kept * kept * squares[i] + regret * regret
         added += regret * regret
         count += presence(awake, i)
-    cells[MEAN_SQUARES] = (past * memory) ** 2 * cells[MEAN_SQUARES] + add_up(added) / add_up(count)
+    blend.mean_squares = (past * memory) ** 2 * blend.mean_squares + add_up(added) / add_up(count)
+
+
+@compiled
+def weigh_experts(round: Round, blend: Blend) -> None:
+    weigh(blend, wide(blend.sums), wide(blend.squares), wide(round.awake), wide(blend.weights))
+
+
+@compiled
+def learn_experts(round: Round, blend: Blend, regrets: Floats, loss: float, memory: float) -> None:
+    learn(blend, wide(blend.sums), wide(blend.squares), wide(round.awake), wide(regrets), loss, memory)

@@ -1,87 +1,74 @@
 """`auto` for distributions. The members are a lasting blend, a recent blend and the mean."""
 
-from streamlearn.rules.auto import panel
-from streamlearn.rules.auto.panel import (
-    BLEND_FORECASTS,
-    BLENDS,
-    INSTANT_REGRETS,
-    LASTING,
-    MEMBER_REGRETS,
-    RECENT,
-)
-from streamlearn.rules.jit import compiled
-from streamlearn.rules.kinds.distribution import pool
-from streamlearn.rules.kinds.number import weighted_mean
+from streamlearn.compiled import OUTPUTS, Fields, Floats, array, compiled, group
+from streamlearn.rules.auto import members
+from streamlearn.rules.auto.members import BLENDS, LASTING, RECENT, Members
 from streamlearn.rules.losses import distribution_loss, distribution_slope
-from streamlearn.rules.rule import Rule, View
+from streamlearn.rules.pooling import mix, weighted_mean
+from streamlearn.rules.rule import Round, Rule
 
-MEAN = BLENDS
-MEMBERS = BLENDS + 1  # `label_notes` holds what each said
+MEAN, MEMBERS = BLENDS, BLENDS + 1
 
-MIXED = panel.SPARE_LABELS  # a row of `spare_labels`
+
+class Notes(Fields):
+    said: Floats = array(OUTPUTS, MEMBERS)
+
+
+class Mixtures(Members):
+    notes: Notes = group(Notes, kept=False)
+    blended: Floats = array(BLENDS, OUTPUTS, kept=False)  # what each blend says now
+    mixed: Floats = array(OUTPUTS, kept=False)  # what the members said, under today's trust
 
 
 @compiled
-def weigh(view: View) -> float:
-    panel.weigh_members(view, MEMBERS)
-    trust = view.spare_labels[:MEMBERS, 0]
-    return panel.mix_weights(view, trust[LASTING], trust[RECENT], trust[MEAN])
+def weigh(round: Round, state: Mixtures) -> float:
+    members.weigh_members(round, state, MEMBERS)
+    trust = state.trust.weights
+    return members.mix_weights(round, state, trust[LASTING], trust[RECENT], trust[MEAN])
 
 
 @compiled
-def forecast(view: View) -> None:
-    trust = view.spare_labels[:MEMBERS, 0]
+def forecast(round: Round, state: Mixtures) -> None:
     for b in range(BLENDS):
-        pool(view, view.spare[b], view.spare_labels[BLEND_FORECASTS + b])
-    for k in range(len(view.forecast)):
+        mix(round, state.blends[b].weights, state.blended[b])
+    for k in range(len(round.forecast)):
+        said = state.notes.said[k]
         for b in range(BLENDS):
-            view.label_notes[b, k] = view.spare_labels[BLEND_FORECASTS + b, k]
-        view.label_notes[MEAN, k] = view.plain[k]
-        view.forecast[k] = weighted_mean(view.label_notes[:, k], trust)
+            said[b] = state.blended[b, k]
+        said[MEAN] = round.plain[k]
+        round.forecast[k] = weighted_mean(said, state.trust.weights)
 
 
 @compiled
-def teach_blend(view: View, b: int, outcome: int) -> None:
-    own, regrets = view.spare_labels[BLEND_FORECASTS + b], view.spare[INSTANT_REGRETS]
+def teach_blend(round: Round, state: Mixtures, b: int, outcome: int) -> None:
+    own, regrets = state.blended[b], state.regrets
     for i in range(len(regrets)):
         regrets[i] = 0.0
     for k in range(len(own)):
-        slope = distribution_slope(view.head, own[k], k == outcome)
+        slope = distribution_slope(round, own[k], k == outcome)
         for i in range(len(regrets)):
-            regrets[i] += view.awake[i] * slope * (own[k] - view.advice[k, i])
-    panel.teach_blend(view, b, distribution_loss(view.head, own, outcome))
+            regrets[i] += round.awake[i] * slope * (own[k] - round.advice[k, i])
+    members.teach_blend(round, state, b, distribution_loss(round, own, outcome))
 
 
 @compiled
-def teach_trust(view: View, outcome: int) -> None:
-    trust = view.spare_labels[:MEMBERS, 0]
-    mixed, regrets = view.spare_labels[MIXED], view.spare_labels[MEMBER_REGRETS : MEMBER_REGRETS + MEMBERS, 0]
+def teach_trust(round: Round, state: Mixtures, outcome: int) -> None:
+    mixed, said, trust = state.mixed, state.notes.said, state.trust
     for member in range(MEMBERS):
-        regrets[member] = 0.0
+        trust.regrets[member] = 0.0
     for k in range(len(mixed)):
-        mixed[k] = weighted_mean(view.label_notes[:, k], trust)
-        slope = distribution_slope(view.head, mixed[k], k == outcome)
+        mixed[k] = weighted_mean(said[k], trust.weights)
+        slope = distribution_slope(round, mixed[k], k == outcome)
         for member in range(MEMBERS):
-            regrets[member] += slope * (mixed[k] - view.label_notes[member, k])
-    panel.teach_trust(view, regrets, distribution_loss(view.head, mixed, outcome))
+            trust.regrets[member] += slope * (mixed[k] - said[k, member])
+    members.teach_trust(trust, MEMBERS, distribution_loss(round, mixed, outcome))
 
 
 @compiled
-def update(view: View, outcome: float) -> None:
+def update(round: Round, state: Mixtures, outcome: float) -> None:
     for b in range(BLENDS):
-        teach_blend(view, b, int(outcome))
-    teach_trust(view, int(outcome))
+        teach_blend(round, state, b, int(outcome))
+    teach_trust(round, state, int(outcome))
 
 
-RULE = Rule(
-    "auto",
-    ("distribution",),
-    weigh,
-    update,
-    forecast,
-    newcomer=panel.NEWCOMER,
-    cells=panel.CELLS,
-    label_notes=MEMBERS,
-    spare=panel.SPARE,
-    spare_labels=panel.SPARE_LABELS + 1,
-)
+RULE = Rule("auto", ("distribution",), Mixtures, weigh, update, forecast)

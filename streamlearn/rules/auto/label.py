@@ -8,59 +8,70 @@ vote. The blend always keeps a small share: it settles ties, and shows in the we
 
 import math
 
+from streamlearn.compiled import EXPERTS, OUTPUTS, Fields, Floats, array, compiled, group
 from streamlearn.rules.auto import blend
-from streamlearn.rules.jit import compiled
-from streamlearn.rules.kinds.label import TIE, largest, vote
-from streamlearn.rules.lanes import wide
-from streamlearn.rules.rule import Floats, Rule, View
+from streamlearn.rules.auto.blend import Blend
+from streamlearn.rules.pooling import TIE, largest, vote
+from streamlearn.rules.rule import Round, Rule, State
 
 STANDARD_ERRORS = 2.0  # the lead that a challenger needs
 BLEND_SHARE = 0.2
 LEAST_LOG_ODDS = 1e-3  # where nobody is right half of the time, this is the plain vote
 
-BLEND, LOG_ODDS, PLAIN = range(3)  # rows of `spare` (weights) and of `label_notes` (shares of the vote)
+BLEND, LOG_ODDS, PLAIN = range(3)
 CHALLENGERS = 2
-INSTANT_REGRETS = CHALLENGERS  # a row of `spare`
-SUMS, SQUARES, RIGHT, WRONG = range(4)  # `rows`
 
-# `cells`: the blend's, then each challenger's mistakes saved against the plain vote, and their variance.
-LEAD, LEAD_VARIANCE, CELLS = (blend.CELLS + k * CHALLENGERS for k in range(3))
+
+class Notes(Fields):
+    shares: Floats = array(CHALLENGERS, OUTPUTS)
+
+
+class Votes(State):
+    notes: Notes = group(Notes, kept=False)
+    blend: Blend = group(Blend)
+    right: Floats = array(EXPERTS)
+    wrong: Floats = array(EXPERTS)
+    lead: Floats = array(CHALLENGERS)  # mistakes saved against the plain vote
+    lead_variance: Floats = array(CHALLENGERS)
+    log_odds: Floats = array(EXPERTS, kept=False)
+    regrets: Floats = array(EXPERTS, kept=False)  # against the blend
+    blend_shares: Floats = array(OUTPUTS, kept=False)  # its vote now
 
 
 @compiled
-def leader(cells: Floats) -> int:
+def leader(state: Votes) -> int:
     best, best_margin = PLAIN, 0.0
     for c in range(CHALLENGERS):
-        margin = cells[LEAD + c] - STANDARD_ERRORS * math.sqrt(cells[LEAD_VARIANCE + c])
+        margin = state.lead[c] - STANDARD_ERRORS * math.sqrt(state.lead_variance[c])
         if margin > best_margin:
             best, best_margin = c, margin
     return best
 
 
 @compiled
-def weigh(view: View) -> float:
-    rows, awake = view.rows, view.awake
-    blend.weigh(view.cells, wide(rows[SUMS]), wide(rows[SQUARES]), wide(awake), wide(view.spare[BLEND]))
+def weigh(round: Round, state: Votes) -> float:
+    awake, blended = round.awake, state.blend.weights
+    blend.weigh_experts(round, state.blend)
     for i in range(len(awake)):
-        odds = (rows[RIGHT, i] + 2.0) / (rows[WRONG, i] + 1.0)  # a newcomer is thought right 2 times in 3
-        view.spare[LOG_ODDS, i] = max(math.log(odds), LEAST_LOG_ODDS) if awake[i] else 0.0
-    chosen = leader(view.cells)
-    leading = awake if chosen == PLAIN else view.spare[chosen]
+        odds = (state.right[i] + 2.0) / (state.wrong[i] + 1.0)  # a newcomer is thought right 2 times in 3
+        state.log_odds[i] = max(math.log(odds), LEAST_LOG_ODDS) if awake[i] else 0.0
+    chosen = leader(state)
+    leading = awake if chosen == PLAIN else blended if chosen == BLEND else state.log_odds
     total = 0.0
     for i in range(len(awake)):
         total += leading[i]
     for i in range(len(awake)):
-        view.weights[i] = (1.0 - BLEND_SHARE) / total * leading[i] + BLEND_SHARE * view.spare[BLEND, i]
+        round.weights[i] = (1.0 - BLEND_SHARE) / total * leading[i] + BLEND_SHARE * blended[i]
     return 1.0
 
 
 @compiled
-def forecast(view: View) -> None:
-    for c in range(CHALLENGERS):
-        vote(view, view.spare[c], view.label_notes[c])
-    for k in range(len(view.forecast)):
-        view.spare_labels[BLEND, k] = view.label_notes[BLEND, k]
-    vote(view, view.weights, view.forecast)
+def forecast(round: Round, state: Votes) -> None:
+    for c, weights in enumerate((state.blend.weights, state.log_odds)):
+        vote(round, weights, state.notes.shares[c])
+    for k in range(len(round.forecast)):
+        state.blend_shares[k] = state.notes.shares[BLEND, k]
+    vote(round, round.weights, round.forecast)
 
 
 @compiled
@@ -76,44 +87,31 @@ def mistake(shares: Floats, outcome: int) -> float:
 
 
 @compiled
-def teach_blend(view: View, outcome: int) -> None:
-    shares, regrets = view.spare_labels[BLEND], view.spare[INSTANT_REGRETS]
+def teach_blend(round: Round, state: Votes, outcome: int) -> None:
+    shares, regrets = state.blend_shares, state.regrets
     on_outcome = shares[outcome] if outcome >= 0 else 0.0
     agreement = 0.0
     for k in range(len(shares)):
         agreement += shares[k] * shares[k]
     for i in range(len(regrets)):
-        said = int(view.advice[0, i])
-        regrets[i] = 2.0 * view.awake[i] * ((agreement - on_outcome) - (shares[said] - (said == outcome)))
+        said = int(round.advice[0, i])
+        regrets[i] = 2.0 * round.awake[i] * ((agreement - on_outcome) - (shares[said] - (said == outcome)))
     brier = agreement - 2.0 * on_outcome + 1.0
-    sums, squares = wide(view.rows[SUMS]), wide(view.rows[SQUARES])
-    blend.learn(view.cells, sums, squares, wide(view.awake), wide(regrets), brier, blend.RECENT)
+    blend.learn_experts(round, state.blend, regrets, brier, blend.RECENT)
 
 
 @compiled
-def update(view: View, outcome: float) -> None:
-    teach_blend(view, int(outcome))
-    rows, cells = view.rows, view.cells
-    for i in range(len(view.awake)):
-        kept = blend.RECENT if view.awake[i] else 1.0
-        rows[RIGHT, i] = kept * rows[RIGHT, i] + view.awake[i] - view.losses[i]
-        rows[WRONG, i] = kept * rows[WRONG, i] + view.losses[i]
-    plain = mistake(view.plain, int(outcome))
+def update(round: Round, state: Votes, outcome: float) -> None:
+    teach_blend(round, state, int(outcome))
+    for i in range(len(round.awake)):
+        kept = blend.RECENT if round.awake[i] else 1.0
+        state.right[i] = kept * state.right[i] + round.awake[i] - round.losses[i]
+        state.wrong[i] = kept * state.wrong[i] + round.losses[i]
+    plain = mistake(round.plain, int(outcome))
     for c in range(CHALLENGERS):
-        saved = plain - mistake(view.label_notes[c], int(outcome))
-        cells[LEAD + c] = blend.TRUST_MEMORY * cells[LEAD + c] + saved
-        cells[LEAD_VARIANCE + c] = blend.TRUST_MEMORY**2 * cells[LEAD_VARIANCE + c] + saved * saved
+        saved = plain - mistake(state.notes.shares[c], int(outcome))
+        state.lead[c] = blend.TRUST_MEMORY * state.lead[c] + saved
+        state.lead_variance[c] = blend.TRUST_MEMORY**2 * state.lead_variance[c] + saved * saved
 
 
-RULE = Rule(
-    "auto",
-    ("label",),
-    weigh,
-    update,
-    forecast,
-    newcomer=(0.0,) * 4,
-    cells=CELLS,
-    label_notes=CHALLENGERS,
-    spare=CHALLENGERS + 1,
-    spare_labels=1,
-)
+RULE = Rule("auto", ("label",), Votes, weigh, update, forecast)

@@ -1,7 +1,6 @@
 """The median by quickselect: linear time on average, and no allocation."""
 
-from streamlearn.rules.jit import compiled
-from streamlearn.rules.rule import Floats
+from streamlearn.compiled import Floats, compiled
 
 
 @compiled

@@ -6,22 +6,25 @@ outcome. It then counts as if it were the median.
 
 import math
 
+from streamlearn.compiled import Floats, add_up, compiled, highest, lowest, scalar, where, wide
 from streamlearn.rules.auto import blend, ceiling
 from streamlearn.rules.auto.median import middle_pair
-from streamlearn.rules.jit import compiled
-from streamlearn.rules.lanes import add_up, highest, lowest, where, wide
-from streamlearn.rules.rule import Floats
 
-LAST_OUTCOME = ceiling.CELLS
-CELLS = LAST_OUTCOME + 1
 
-# What `survey` finds out about a round.
-LOW, HIGH, LOWER_MIDDLE, UPPER_MIDDLE, CENTRE, REACH, FACTS = range(7)
+class Screen(ceiling.Ceiling):
+    last_outcome: float = scalar()
+    # What `survey` finds out about a round:
+    low: float = scalar(kept=False)
+    high: float = scalar(kept=False)
+    lower_middle: float = scalar(kept=False)
+    upper_middle: float = scalar(kept=False)
+    centre: float = scalar(kept=False)
+    reach: float = scalar(kept=False)
 
 
 @compiled
-def survey(cells: Floats, advice: Floats, awake: Floats, facts: Floats, deviations: Floats) -> float:
-    """Fill `facts` and `deviations`, which are 0 for sleepers and wild advice. Returns the mean deviation."""
+def survey(screen: Screen, advice: Floats, awake: Floats, deviations: Floats) -> float:
+    """Fill `deviations`, which are 0 for sleepers and wild advice. Returns the mean deviation."""
     count, low, high = 0, math.inf, -math.inf
     for i in range(len(advice)):
         deviations[count] = advice[i]
@@ -32,16 +35,16 @@ def survey(cells: Floats, advice: Floats, awake: Floats, facts: Floats, deviatio
         high = max(high, where(speaks[i] > 0, values[i], -math.inf))
     lower, upper = middle_pair(deviations[:count])
     centre = (lower + upper) / 2
-    reach = ceiling.WILD * cells[ceiling.PEAK] if cells[ceiling.PEAK] else math.inf
+    reach = ceiling.WILD * screen.peak if screen.peak else math.inf
     if upper - centre > reach:  # an even split, as of two experts, of which one half is wild
-        centre = lower if cells[LAST_OUTCOME] <= centre else upper
-    facts[LOW], facts[HIGH], facts[LOWER_MIDDLE], facts[UPPER_MIDDLE] = (
+        centre = lower if screen.last_outcome <= centre else upper
+    screen.low, screen.high, screen.lower_middle, screen.upper_middle = (
         lowest(low),
         highest(high),
         lower,
         upper,
     )
-    facts[CENTRE], facts[REACH] = centre, reach
+    screen.centre, screen.reach = centre, reach
     total = 0.0
     for i in range(len(values)):
         deviation = values[i] - centre
@@ -51,10 +54,10 @@ def survey(cells: Floats, advice: Floats, awake: Floats, facts: Floats, deviatio
 
 
 @compiled
-def blame(advice: Floats, awake: Floats, facts: Floats, regrets: Floats, loss: float) -> None:
+def blame(screen: Screen, advice: Floats, awake: Floats, regrets: Floats, loss: float) -> None:
     """Give wild advice the worst regret of the round. Once does little harm; a habit costs all trust."""
-    centre, reach = facts[CENTRE], facts[REACH]
-    if max(facts[HIGH] - centre, centre - facts[LOW]) <= reach:
+    centre, reach = screen.centre, screen.reach
+    if max(screen.high - centre, centre - screen.low) <= reach:
         return
     worst = blend.LEAST_SIZE * loss
     for i in range(len(advice)):
@@ -65,11 +68,11 @@ def blame(advice: Floats, awake: Floats, facts: Floats, regrets: Floats, loss: f
 
 
 @compiled
-def learn(cells: Floats, facts: Floats, outcome: float, first: bool) -> None:
-    lower, upper = facts[LOWER_MIDDLE] - outcome, facts[UPPER_MIDDLE] - outcome
+def learn(screen: Screen, outcome: float, first: bool) -> None:
+    lower, upper = screen.lower_middle - outcome, screen.upper_middle - outcome
     # In an even split the median is itself wild, and the sane half gives the scale. The outcome's step keeps
     # the reach wide enough for the last outcome to tell the halves apart.
-    step = 0.0 if first else abs(outcome - cells[LAST_OUTCOME])
+    step = 0.0 if first else abs(outcome - screen.last_outcome)
     sane_error = max(min(abs(lower), abs(upper)), step)
-    ceiling.admit(cells, min(abs(lower + upper) / 2, sane_error))
-    cells[LAST_OUTCOME] = outcome
+    ceiling.admit(screen, min(abs(lower + upper) / 2, sane_error))
+    screen.last_outcome = outcome

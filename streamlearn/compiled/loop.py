@@ -1,0 +1,189 @@
+"""The one compiled loop that plays rounds, for a live message and a million-row table alike.
+
+It works on a stream's memory (a `Round`, then the rule's `State`) and a window: a ring of slots (a power of
+two; one, when live), each followed by the rule's notes. It predicts rounds `predicted` to `stop`, and learns
+rounds from `learnt` on as their outcomes are revealed: `block` at a time, `delay` rounds late. Every step
+weighs and forecasts at the same place, so any way of cutting a stream into calls gives the same bits.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import cache, partial
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numba import types
+
+from streamlearn.compiled.cache import build, compiled, source_fingerprint
+from streamlearn.compiled.fields import EXPERTS, OUTPUTS, WIDTH, Fields, Floats, array, scalar
+from streamlearn.compiled.lanes import LANES, add_up, where, wide
+
+if TYPE_CHECKING:
+    from streamlearn.kinds.kind import Kind
+    from streamlearn.rules.rule import Round, Rule
+
+# (memory, window, predicted, stop, learnt, delay, block) -> the rounds scored so far, or UNSCORED
+Loop = Callable[[Floats, Floats, int, int, int, int, int], int]
+ONLY_WEIGH = -1  # as `stop`: fill the weights for the first slot's experts, and play nothing
+UNSCORED = -1  # an outcome had no loss
+
+# A driver may set this to have a rule and kind compiled by another process; it raises `Compiling` meanwhile.
+compile_elsewhere: Callable[[str, str], None] | None = None
+
+_SIGNATURE = types.int64(types.float64[::1], types.float64[:, ::1], *[types.int64] * 5)
+
+
+class Slot(Fields):
+    """One round in a window: what was said, what was published, and what happened."""
+
+    outcome: float = scalar()  # NaN for none
+    prediction: float = scalar()  # NaN if nobody was awake
+    drawn: float = scalar()  # an expert's column, or -1
+    advice: Floats = array(WIDTH, EXPERTS)  # a sleeper's first value is NaN
+    forecast: Floats = array(OUTPUTS)
+
+
+@compiled
+def read_advice(round: Round, advice: Floats) -> float:
+    """Split advice with NaN for sleepers into values and `awake`; count those awake."""
+    first, awake, count = wide(advice[0]), wide(round.awake), 0.0
+    for i in range(len(awake)):
+        awake[i] = speaks = where(first[i] == first[i], 1.0, 0.0)
+        count += speaks
+    for k in range(len(advice)):
+        given, values = wide(advice[k]), wide(round.advice[k])
+        for i in range(len(awake)):
+            values[i] = where(first[i] == first[i], given[i], 0.0)
+    return add_up(count)
+
+
+@compiled
+def divide(source: Floats, total: float, weights: Floats) -> None:
+    for i in range(len(weights)):
+        weights[i] = source[i] / total
+
+
+@compiled
+def copy(count: int, source: Floats, target: Floats) -> None:
+    for i in range(count):
+        target[i] = source[i]
+
+
+@compiled
+def draw(round: Round) -> int:
+    """Pick an expert by weight: SplitMix64 of the stream's key and its count of predictions."""
+    z = np.uint64(round.draw_key) + np.uint64(round.scores.predictions) * np.uint64(0x9E3779B97F4A7C15)
+    z = (z ^ (z >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    z = (z ^ (z >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    left = float((z ^ (z >> np.uint64(31))) >> np.uint64(11)) * 2.0**-53
+    for j in range(int(round.seated)):
+        left -= round.weights[np.uint64(np.int64(round.by_name[j]))]
+        if left < 0:
+            return int(round.by_name[j])
+    last = int(round.seated) - 1  # the weights' sum was rounded below the draw
+    while last > 0 and round.weights[last] == 0:
+        last -= 1
+    return last
+
+
+@compiled
+def list_weights_by_name(round: Round) -> None:
+    count = 0
+    for j in range(int(round.seated)):
+        column = np.uint64(np.int64(round.by_name[j]))
+        round.weights_by_name[np.uint64(count)] = round.weights[column]
+        count += int(round.awake[column])
+
+
+@compiled
+def keep_score(round: Round, slot: Slot, verdict: tuple[float, float, float, float]) -> None:
+    loss, expected, baseline, drift = verdict
+    scores = round.scores
+    now = np.uint64(scores.rounds) % np.uint64(len(scores.recent_loss))
+    scores.recent_loss[now], scores.recent_baseline_loss[now] = loss, baseline
+    scores.recent_predictions[now], scores.recent_outcomes[now] = slot.prediction, slot.outcome
+    scores.rounds += 1.0
+    scores.loss += loss
+    scores.expected_loss += expected
+    scores.baseline_loss += baseline
+    awake, own = wide(round.awake), wide(round.losses)
+    rounds, losses = wide(scores.expert_rounds), wide(scores.expert_loss)
+    regrets, drifts = wide(scores.expert_regret), wide(scores.expert_drift)
+    for i in range(len(awake)):
+        rounds[i] += awake[i]
+        losses[i] += own[i]
+        regrets[i] += awake[i] * expected - own[i]
+    if drift != 0:
+        for i in range(len(awake)):
+            drifts[i] += awake[i] * drift
+
+
+@cache
+def loop_for(rule: Rule, kind: type[Kind]) -> Loop:
+    """The loop, specialised to one rule and kind."""
+    shape_of, pool, decide, scorable, judge = kind.shape, kind.pool, kind.decide, kind.scorable, kind.judge
+    weigh, update, forecast = rule.weigh, rule.update, rule.forecast or kind.forecast
+    round_type, state_type, draws = kind.round_type, rule.state, rule.draws and kind.drawn
+    fingerprint = source_fingerprint(judge, weigh, update, round_type.recent)
+
+    def play(
+        memory: Floats, window: Floats, predicted: int, stop: int, learnt: int, delay: int, block: int
+    ) -> int:
+        _ = fingerprint
+        sizes = round_type(memory, (0, 0, 0))
+        shape = shape_of(int(sizes.columns), int(sizes.outputs))
+        round = round_type(memory, shape)
+        state = state_type(memory[(len(round.cells) + LANES - 1) & -LANES :], shape)
+        scores, notes, last_slot = round.scores, state.notes.cells, len(window) - 1
+        revealed = max(predicted - delay, 0) // block * block
+        weighed, count, unscored = -1, 0.0, False  # `round` is up to date for the round `weighed`
+        while learnt < revealed or predicted < stop or stop == ONLY_WEIGH:
+            learning = learnt < revealed
+            now = learnt if learning else predicted
+            row = window[now & last_slot]
+            slot = Slot(row, shape)
+            if now != weighed:
+                weighed = now
+                count = read_advice(round, slot.advice)
+                if count:
+                    total = weigh(round, state)
+                    if not total > 0:
+                        total = count
+                        divide(wide(round.awake), 1.0, wide(round.weights))
+                    if stop != ONLY_WEIGH:
+                        pool(round, round.awake, round.plain)
+                        forecast(round, state)
+                    # Only now, so that the forecast need not wait for the division.
+                    divide(wide(round.weights), total, wide(round.weights))
+                if stop == ONLY_WEIGH:
+                    break
+            if learning:
+                learnt += 1
+                if count == 0 or slot.outcome != slot.outcome:
+                    continue
+                if not scorable(round, slot.outcome):
+                    scores.unscored += 1.0
+                    unscored = True
+                    continue
+                copy(len(notes), row[len(slot.cells) :], notes)
+                keep_score(round, slot, judge(round, slot, draws))
+                update(round, state, slot.outcome)
+                continue
+            predicted += 1
+            if predicted - delay >= revealed + block:
+                revealed += block
+            if count == 0:
+                slot.prediction = np.nan
+                continue
+            slot.drawn = drawn = draw(round) if draws else -1
+            slot.prediction = round.advice[0, drawn] if draws else decide(round)
+            copy(len(round.forecast), round.forecast, slot.forecast)
+            copy(len(notes), notes, row[len(slot.cells) :])
+            scores.predictions += 1.0
+            if round.lists_weights:
+                list_weights_by_name(round)
+        return UNSCORED if unscored else int(scores.rounds)
+
+    elsewhere = compile_elsewhere and partial(compile_elsewhere, rule.name, kind.name)
+    return build(play, _SIGNATURE, f"the rule {rule.name} for {kind.name} streams", elsewhere)

@@ -1,0 +1,54 @@
+"""Settings checked as a whole, with the fitted models and mapped topics that they name."""
+
+from dataclasses import dataclass
+
+from streamlearn import topics
+from streamlearn.engine.readings import Router, feeds_of
+from streamlearn.errors import SettingsError
+from streamlearn.learner.method import possible_kinds
+from streamlearn.pac.models import Model, load_model
+from streamlearn.settings import Settings, StreamSettings, overlay
+
+
+@dataclass(frozen=True)
+class CheckedSettings:
+    settings: Settings
+    models: dict[str, Model]  # by path
+    router: Router
+    mapped_streams: frozenset[str]
+
+
+def check_settings(settings: Settings) -> CheckedSettings:
+    """Refuse settings that cannot work, before any stream meets them."""
+    _check("defaults", settings.defaults, shared=True)
+    feeds = []
+    for name, section in settings.streams.items():
+        shared = topics.is_filter(name)
+        merged = overlay(settings.defaults, section) if shared else settings.for_stream(name)
+        _check(f'streams."{name}"', merged, shared)
+        if section.deadline and not merged.wait_for and not shared:
+            raise SettingsError(f'streams."{name}": deadline needs wait_for')
+        if settings.serves(name):
+            feeds += feeds_of(name, merged)
+    models = {path: load_model(path) for path in settings.model_paths()}
+    return CheckedSettings(settings, models, Router(feeds), frozenset(feed.stream for feed in feeds))
+
+
+def _check(where: str, section: StreamSettings, shared: bool) -> None:
+    try:
+        possible_kinds(section.learning())
+    except SettingsError as error:
+        raise SettingsError(f"{where}: {error}" if where != "defaults" else str(error)) from None
+    mapped = any(source.topic for source in (section.experts or {}).values())
+    if section.outcome and not section.outcome.topic:
+        raise SettingsError(f"{where}: the outcome comes from a topic, not a model")
+    if shared and (mapped or section.outcome):
+        raise SettingsError(
+            f"{where}: topics are mapped under one stream's own name, not a filter or defaults"
+        )
+    if (mapped or section.outcome) and not (mapped and section.outcome and section.every):
+        raise SettingsError(
+            f"{where}: a stream of mapped topics needs every, outcome and experts with topics"
+        )
+    if mapped and section.wait_for:
+        raise SettingsError(f"{where}: wait_for joins messages and every makes rounds by the clock; keep one")

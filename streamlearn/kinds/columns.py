@@ -1,0 +1,69 @@
+"""Many rounds at once: the form in which tables and arrays reach a stream."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from math import isnan, nan
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from streamlearn.kinds.values import LARGEST_CLASS_ID
+from streamlearn.messages import Value
+
+Row = tuple[dict[str, Any], Any]  # advice and an outcome, as a live message would have them
+EXACT = 2**53  # floats hold every integer up to here
+
+
+@dataclass(frozen=True)
+class Columns:
+    """Rounds in order. NaN is a sleeper in `advice`, and no outcome in `outcomes`.
+
+    Cells are the numbers themselves or, when there are `spellings`, positions in that list. Advice with a
+    third axis has `labels` for it, and then an outcome is a position among those.
+    """
+
+    experts: Sequence[str]
+    advice: NDArray[Any]  # rounds × experts (× labels), in any memory order
+    outcomes: NDArray[np.float64]
+    spellings: Sequence[Value] | None = None
+    decimal: bool = True  # False when the numbers were written without a decimal point
+    labels: Sequence[Value] = ()
+    original: Callable[[int], Row] | None = None  # where a row has an order and spellings of its own
+
+    def __len__(self) -> int:
+        return len(self.outcomes)
+
+    def take(self, rows: NDArray[np.integer]) -> Self:
+        whole = self.original
+        original = whole and (lambda row: whole(int(rows[row])))
+        return replace(self, advice=self.advice[rows], outcomes=self.outcomes[rows], original=original)
+
+    def value(self, cell: float) -> Value:
+        if self.spellings is not None:
+            return self.spellings[int(cell)]
+        return cell if self.decimal or not isinstance(cell, float) or cell % 1 != 0 else int(cell)
+
+    def row(self, row: int) -> Row:
+        if self.original:
+            return self.original(row)
+        cells, outcome = zip(self.experts, self.advice[row].tolist(), strict=True), float(self.outcomes[row])
+        if self.labels:
+            given = ((name, shares) for name, shares in cells if not all(map(isnan, shares)))
+            advice = {name: dict(zip(self.labels, shares, strict=True)) for name, shares in given}
+            return advice, None if isnan(outcome) else self.labels[int(outcome)]
+        said = {name: self.value(cell) for name, cell in cells if cell == cell}
+        return said, None if isnan(outcome) else self.value(outcome)
+
+    def holds_class_ids(self) -> bool:
+        """Whether the first rows hold only small integers, which the loader can look up as they are."""
+        sample = self.advice[:64].astype(float)
+        return bool(np.isin(sample[~np.isnan(sample)], np.arange(-1, LARGEST_CLASS_ID + 1)).all())
+
+    def spelt_out(self) -> Self:
+        """With the distinct numbers as spellings."""
+        cells: NDArray[Any] = np.column_stack([self.advice, self.outcomes])
+        values, inverse = np.unique(cells, return_inverse=True)
+        positions = np.where(np.isnan(cells), nan, inverse.reshape(cells.shape))
+        spellings = [self.value(cell) for cell in values[~np.isnan(values)].tolist()]
+        return replace(self, advice=positions[:, :-1], outcomes=positions[:, -1].copy(), spellings=spellings)

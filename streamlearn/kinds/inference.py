@@ -1,0 +1,63 @@
+"""Which kind a stream is, going by what its experts say. This is the only place that tells."""
+
+from collections import Counter
+from collections.abc import Collection, Iterable
+from typing import Any
+
+from msgspec import Struct
+
+from streamlearn.errors import Rejected
+from streamlearn.kinds import KINDS
+from streamlearn.kinds.kind import Certainty, Kind
+from streamlearn.kinds.label import Label
+from streamlearn.kinds.number import Number
+from streamlearn.kinds.values import is_real_number, numeric
+
+Finding = tuple[type[Kind], Certainty]
+NUMBERS: Finding = Number, Certainty.INFERRED  # what a real number makes of a provisional or ambiguous stream
+AMBIGUOUS = (
+    'small integers may be class ids or quantities; set kind = "label" or "number" in the settings '
+    "(--kind) or in a message, and the rounds so far are learnt then"
+)
+
+
+class Evidence(Struct, frozen=True):
+    """What a stream has shown while its kind is unknown."""
+
+    small_integers: bool = False
+    real_number: bool = False
+
+    def weigh(
+        self, advice: Collection[Any] | None, outcome: Any, possible: list[type[Kind]]
+    ) -> "Finding | Evidence":
+        """The kind, if this input settles it; else the evidence with it."""
+        kind = None if advice is None else majority(advice)
+        if advice is not None and kind is None:
+            raise Rejected("no_advice", "nobody is awake: no value is a label, a number or a distribution")
+        if len(possible) == 1:
+            return possible[0], Certainty.INFERRED
+        if kind not in (None, Number):
+            return kind, Certainty.INFERRED
+        real = self.real_number or shows_numbers((outcome, *(advice or ())))
+        if kind is None and not self.small_integers:
+            return Evidence(False, real)
+        if real or Label not in possible:
+            return NUMBERS
+        signs = all(numeric(value) in (-1, 0, 1) for value in filter(Number.recognises, advice or ()))
+        return (Label, Certainty.PROVISIONAL) if signs and not self.small_integers else Evidence(True)
+
+
+def majority(advice: Iterable[Any]) -> type[Kind] | None:
+    """So that one expert's "n/a" does not decide a stream's kind."""
+    votes = Counter(next((kind for kind in KINDS.values() if kind.recognises(one)), None) for one in advice)
+    winner = max(KINDS.values(), key=votes.__getitem__)
+    return winner if votes[winner] else None
+
+
+def shows_numbers(values: Iterable[Any]) -> bool:
+    return any(map(is_real_number, values))
+
+
+def measured(advice: Iterable[Any], possible: list[type[Kind]]) -> type[Kind] | None:
+    """Sensors that send 0 or 7 mean quantities."""
+    return Number if Number in possible and majority(advice) is Number else None

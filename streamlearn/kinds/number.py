@@ -1,0 +1,110 @@
+"""Number streams: the forecast is a weighted mean."""
+
+import struct
+from math import hypot, nan
+from typing import Any
+
+import numpy as np
+
+from streamlearn.compiled import compiled, wide
+from streamlearn.compiled.fields import Shape
+from streamlearn.compiled.loader import ODD, Cells
+from streamlearn.compiled.loop import Slot
+from streamlearn.errors import Rejected
+from streamlearn.kinds.columns import Columns
+from streamlearn.kinds.kind import Kind, Packer, Verdict
+from streamlearn.kinds.values import BOOLEAN_TYPES, as_number
+from streamlearn.messages import LARGEST, Prediction, RoundId
+from streamlearn.rules.losses import SMALLEST_PERCENTAGE_BASE, Loss, number_loss, number_shape, number_slope
+from streamlearn.rules.pooling import mix
+from streamlearn.rules.rule import Round
+from streamlearn.settings import Learning
+
+_ROUND_NUMBER = bytes(6)
+
+
+@compiled
+def shape(experts: int, outputs: int) -> Shape:
+    return experts, 1, 1
+
+
+@compiled
+def forecast(round: Round, state: Any) -> None:
+    mix(round, round.weights, round.forecast)
+
+
+@compiled
+def decide(round: Round) -> float:
+    return float(round.forecast[0])
+
+
+@compiled
+def scorable(round: Round, outcome: float) -> bool:
+    return int(round.loss_code) != Loss.PERCENTAGE or abs(outcome) >= SMALLEST_PERCENTAGE_BASE
+
+
+@compiled
+def judge(round: Round, slot: Slot, draws: bool) -> Verdict:
+    outcome, current = slot.outcome, round.forecast[0]
+    form = number_shape(round, outcome)
+    slope = number_slope(form, current - outcome)
+    values, awake = wide(round.advice[0]), wide(round.awake)
+    losses, regrets = wide(round.losses), wide(round.regrets)
+    for i in range(len(values)):
+        losses[i] = awake[i] * number_loss(form, values[i] - outcome)
+        regrets[i] = awake[i] * (current - values[i]) * slope
+    loss = number_loss(form, slot.prediction - outcome)
+    baseline = number_loss(form, round.plain[0] - outcome)
+    return loss, loss, baseline, loss - number_loss(form, current - outcome)
+
+
+class Number(Kind):
+    name = "number"
+    expected = "a finite number within ±1e30"
+    default_rule = "auto"
+    losses = ("square", "absolute", "percentage", "pinball")
+    answers_with_a_number = True
+    shape, pool, forecast, decide, scorable, judge = shape, mix, forecast, decide, scorable, judge
+
+    @classmethod
+    def complete(cls, settings: Learning) -> dict[str, Any]:
+        loss = settings.loss or ("square" if settings.quantile is None else "pinball")
+        return {"loss": loss, "quantile": (settings.quantile or 0.5) if loss == "pinball" else None}
+
+    @staticmethod
+    def recognises(value: Any) -> bool:
+        return as_number(value) is not None
+
+    def read(self, value: Any) -> float | None:
+        return as_number(value)
+
+    def read_outcome(self, value: Any) -> float:
+        if type(value) is float and -LARGEST <= value <= LARGEST:
+            return value
+        if (number := as_number(value)) is None:
+            raise Rejected("unusable_outcome", f"the outcome {self.complaint(value)}")
+        return number
+
+    def packer(self, experts: int) -> tuple[Packer, Any] | None:
+        pack = struct.Struct(f"{experts}d").pack
+
+        def packed(given: Any, values: Any) -> bytes | None:
+            row = pack(*values)
+            # A boolean would pack as 0 or 1, whose low bytes are all zero.
+            if _ROUND_NUMBER in row and not BOOLEAN_TYPES.isdisjoint(map(type, given)):
+                return None
+            return row if hypot(*given) < LARGEST else None
+
+        return packed, nan
+
+    def cells(self, columns: Columns) -> Cells:
+        numbers = [as_number(value) for value in columns.spellings or ()]
+        codes = np.array([ODD if number is None else number for number in numbers])
+        return Cells(columns.advice, columns.outcomes, codes, codes)
+
+    def describe(self, round: RoundId, prediction: float, expert: str | None, forecast: Any) -> Prediction:
+        return Prediction(round, prediction)
+
+    def republish(self, published: Prediction, slot: Slot) -> None:
+        if (number := as_number(published.prediction)) is not None:
+            slot.prediction = slot.forecast[0] = number

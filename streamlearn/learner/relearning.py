@@ -1,0 +1,68 @@
+"""Teaching a fresh model from the journal: for new settings, a new kind, or a new version of the rule."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from streamlearn.errors import Rejected
+from streamlearn.kinds.kind import Certainty
+from streamlearn.learner.events import Entry
+from streamlearn.learner.journal import Journal
+from streamlearn.learner.model import Model
+from streamlearn.messages import Prediction
+from streamlearn.settings import Learning
+
+
+class Relearnt(NamedTuple):
+    settings: Learning
+    model: Model | None
+    certainty: Certainty
+    unanswered: list[Prediction]  # for rounds that never got one
+
+
+def relearn(settings: Learning, old: Model | None, fresh: Model, journal: Journal) -> Relearnt:
+    """A backtest of what the journal holds, unless the method is the same. The old model is not touched."""
+    certainty = fresh.kind.certainty
+    if old is not None and old.method == fresh.method:
+        return Relearnt(settings, old, certainty, [])
+    offered, unanswered = _teach(fresh, journal.entries())
+    if old is not None and offered and not fresh.memory.scores.predictions:
+        raise Rejected("wrong_kind", f"none of the stream's advice fits the kind {fresh.kind.name}")
+    if old is not None and not journal.complete:
+        fresh.early.clear()  # most are left from rounds whose advice is gone
+        for key, outcome in old.early.items():
+            fresh.replay(Entry(key, outcome=outcome))
+        scores = fresh.memory.scores
+        forgotten = max(old.memory.scores.predictions - scores.predictions, 0)
+        scores.predictions += forgotten
+        scores.unscored += forgotten
+    return Relearnt(settings, fresh, certainty, unanswered)
+
+
+def _teach(model: Model, entries: Iterable[Entry]) -> tuple[bool, list[Prediction]]:
+    """Gives whether there was any advice, and the predictions for rounds that had none."""
+    offered, unanswered = False, dict[str, Prediction]()
+    for entry in entries:
+        prediction = model.replay(entry)
+        offered = offered or entry.advice is not None
+        if entry.prediction is not None:
+            unanswered.pop(str(entry.round), None)
+        elif prediction is not None:
+            unanswered[str(entry.round)] = prediction
+    return offered, list(unanswered.values())
+
+
+def learn_weights_again(model: Model, teacher: Model, entries: Iterable[Entry]) -> None:
+    """Give `model` the rule's state, and its notes on open rounds, that a backtest on `teacher` ends with."""
+    teacher.kind.restore(model.kind.save())  # so that both know a label by the same code
+    teacher.combiner.seat([])
+    _teach(teacher, entries)
+    ours, theirs = model.combiner, teacher.combiner
+    theirs.seat(sorted(ours.roster.columns.keys() - theirs.roster.columns.keys()))
+    theirs.keep([theirs.roster.columns[name] for name in ours.roster.names])
+    model.memory.state.copy_from(teacher.memory.state, slice(model.memory.experts))
+    # A theorem covers the backtest, so the bound moves by what was published beyond that.
+    scores, backtest = model.memory.scores, teacher.memory.scores
+    scores.expert_drift = backtest.expert_drift + scores.expert_regret - backtest.expert_regret
+    for key in model.open:
+        ours.renew_notes(model.open[key], teacher.open.get(key))
+        model.hold_again(key)

@@ -1,0 +1,121 @@
+"""What names and first values give away: dates, ids, counters, remarks and units are not advice."""
+
+import re
+
+import polars as pl
+
+from streamlearn.recordings.formats.cleaning import MISSING, as_ids, as_text
+from streamlearn.recordings.formats.grid import Grid, name_key
+
+_TIME_NAME = re.compile(r"(.* )?(date|datetime|timestamp)|time|ts")
+_ID_NAME = re.compile(r"(.* )?(id|uuid)|round.?(id|no|number)?|index|idx|row|#")
+_CALENDAR_NAME = re.compile(r"year|quarter|month|week|weekday|day|hour|minute|period|step")
+_REMARK_NAME = re.compile(r"(note|remark|comment|description)s?")
+_TOTAL = re.compile(r"((grand )?totals?|sum|average|mean):?")
+_FRACTION = re.compile(r"\s*[-+]?\d*[.,]\d*[1-9]\d*\s*")
+_NUMBER = re.compile(r"\W*\d[\d\W]*(e[-+]?\d+)?", re.IGNORECASE)
+_MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_DATE = (
+    r"(?i)^([a-z]{3,9},? )?(\d{4}-(\d\d|W\d\d|Q\d)\b|\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}(\D|$)|\d{1,2}:\d\d"
+    rf"|\d{{8}}T\d|\d{{1,2}}\.?[- ]{_MONTH}[- ,]+\d|{_MONTH}[- ]\d)"
+)
+_ROWS_TO_JUDGE = 8  # fewer values than this may count upwards by chance
+
+
+def starts_with_units(sample: pl.DataFrame) -> bool:
+    """Whether the first row gives units (MW, EUR, -) above columns of numbers."""
+    first = sample.row(0)
+    if len(sample) < 3 or any(
+        not isinstance(cell, str | None) or re.match(r"\W*\d", cell or "") for cell in first
+    ):
+        return False
+    numeric = [cell for cell, column in zip(first, sample[1:], strict=True) if _starts_with_numbers(column)]
+    words = pl.Series([cell.strip() for cell in numeric if cell], dtype=pl.String)
+    return len(numeric) > 1 and not words.str.contains(MISSING + "|^(?i:true|false|-?inf)$").all()
+
+
+def ends_with_totals(labels: pl.Series) -> bool:
+    last = labels[-1]
+    return isinstance(last, str) and bool(_TOTAL.fullmatch(name_key(last)))
+
+
+def _first_cells(column: pl.Series) -> list[str]:
+    return [str(cell) for cell in column.drop_nulls().head(_ROWS_TO_JUDGE).to_list()]
+
+
+def _starts_with_numbers(column: pl.Series) -> bool:
+    cells = _first_cells(column)
+    return bool(cells) and all(map(_NUMBER.fullmatch, cells))
+
+
+def is_id(grid: Grid, column: pl.Series, calendar: bool) -> bool:
+    """With `calendar`, a month or an hour counts too; to a fitted model they are features."""
+    key = name_key(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", column.name))
+    if column.dtype.is_temporal() or _TIME_NAME.fullmatch(key):
+        return True
+    cells = _first_cells(column)
+    if not cells or any(map(_FRACTION.fullmatch, cells)):
+        return False
+    if _ID_NAME.fullmatch(key) or (calendar and _CALENDAR_NAME.fullmatch(key)):
+        return True
+    if column.name in grid.unnamed:
+        return column.name == grid.names[0]
+    dates = [cell for cell in cells if re.match(_DATE, cell.strip())]
+    return 2 * len(dates) > len(cells)
+
+
+def is_counter(column: pl.Series, outcomes: pl.Series | None) -> bool:
+    """Row numbers, Unix times and dates such as 20250131, but not a good forecast of something that grows."""
+    cells = [cell.strip() for cell in _first_cells(column)]
+    if len(cells) < _ROWS_TO_JUDGE or not all(map(str.isdecimal, cells)) or len(set(cells)) < len(cells):
+        return False
+    if column.has_nulls() or (ids := as_ids(column)).dtype != pl.Int64:
+        return False
+    steps = ids.diff().drop_nulls()
+    is_time = 19_000_000 < ids[0] < 21_000_000 or 1e9 < ids[0] < 2.2e9 or 1e12 < ids[0] < 2.2e12
+    is_regular = 2 * steps.unique_counts().top_k(1)[0] > len(steps)
+    if not ((steps > 0).all() and is_regular and (is_time or steps.median() == 1)):
+        return False
+    if outcomes is None or outcomes.dtype.is_nested():
+        return True
+    misses = (as_text(outcomes).cast(pl.Float64, strict=False) - ids).abs()
+    return bool(2 * (misses < max(2, (ids[-1] - ids[0]) / 10)).sum() <= len(ids))
+
+
+def best_round_column(grid: Grid, sample: pl.DataFrame, ids: list[str], within: list[str]) -> str | None:
+    """One that does not repeat, if there is one; a repeating date is chosen so that the user hears of it."""
+    ranked = sorted(ids, key=grid.unnamed.__contains__)
+    if within and name_key(within[-1]) == "expert":
+        ranked = [name for name in ranked if not sample[name].is_unique().all()] or ranked
+    for name in ranked:
+        if not sample[name].has_nulls() and not sample.select(name, *within).is_duplicated().any():
+            return name
+    dates = (name for name in ranked if any(re.match(_DATE, cell) for cell in _first_cells(sample[name])))
+    return next(dates, None)
+
+
+def without_remarks(sample: pl.DataFrame, experts: list[str], outcome: str | None) -> list[str]:
+    """Leaves out columns of prose or names, which show by never saying anything like an outcome."""
+    numeric = [name for name in experts if _starts_with_numbers(sample[name])]
+    text = [name for name in experts if name not in numeric and sample[name].dtype == pl.String]
+    remarks = [name for name in text if _REMARK_NAME.fullmatch(name_key(name))]
+    example = outcome or next(iter(numeric), None)
+    if text and example and not sample[example].dtype.is_nested():
+        outcomes = _words(sample[example])
+        if _starts_with_numbers(sample[example]):
+            remarks += [name for name in text if _never_says_a_number(sample[name])]
+        else:
+            many = max(_ROWS_TO_JUDGE, 2 * len(outcomes))
+            varied = [name for name in text if sample[name].n_unique() >= many]
+            remarks += [name for name in varied if not _words(sample[name]).is_in(outcomes.implode()).any()]
+    return [name for name in experts if name not in remarks] or experts
+
+
+def _never_says_a_number(column: pl.Series) -> bool:
+    words = _words(column)
+    said = words.filter(~words.str.contains(MISSING + r"|^(none|\W*)$"))
+    return len(said) > 0 and not said.str.contains(r"^\W*\d|^(true|false|-?inf)$").any()
+
+
+def _words(column: pl.Series) -> pl.Series:
+    return as_text(column.unique()).drop_nulls().str.to_lowercase()

@@ -1,0 +1,103 @@
+"""Turns a long table, with one row for each expert in each round, into a wide one.
+
+The rows of a round may lie anywhere in the file, so the table is held whole.
+"""
+
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+import polars as pl
+
+from streamlearn.recordings.formats.grid import Grid
+from streamlearn.recordings.formats.source import Source
+from streamlearn.recordings.layout.roles import check_globs
+from streamlearn.recordings.options import ReadOptions
+from streamlearn.recordings.rows import Rows, joined
+
+BATCH_CELLS = 2 << 20
+_KEYS = ["stream", "round"]
+
+
+def widened(grid: Grid, options: ReadOptions, batches: Iterable[Rows]) -> Iterator[Rows]:
+    """`batches` have two columns of advice: `expert` and `advice`."""
+    parts = list(batches)
+    has_streams, has_times = parts[0].streams is not None, parts[0].times is not None
+    features = {name: f"feature {name}" for name in parts[0].features}
+    columns = [_columns(rows) for rows in parts]
+    long = pl.DataFrame({name: joined([part[name] for part in columns]) for name in columns[0]})
+    del parts, columns
+    _check_consistent(grid.source, long)
+    experts = long["expert"].unique(maintain_order=True).to_list()
+    check_globs(grid, options, experts)
+    experts = [name for name in experts if options.selects(name)]
+
+    shared = pl.exclude(*_KEYS, "expert", "advice").drop_nulls().first()
+    rounds = _in_order(grid.source, long, long.group_by(_KEYS, maintain_order=True).agg(shared))
+    cells = (
+        long.with_row_index("row")
+        .select(*_KEYS, "row", column=pl.col("expert").cast(pl.Enum(experts), strict=False).to_physical())
+        .drop_nulls("column")
+        .join(rounds.select(_KEYS).with_row_index("position"), on=_KEYS)
+        .sort("position")
+    )
+    position, column, row = (cells[name].to_numpy() for name in ("position", "column", "row"))
+    advice = long["advice"].extend_constant(None, 1).rechunk()  # sleepers point at the extra null
+    step = max(1, BATCH_CELLS // len(experts))
+    for start in range(0, len(rounds), step):
+        batch = rounds.slice(start, step)
+        inside = slice(*position.searchsorted([start, start + step]))
+        sources = np.full((len(experts), len(batch)), len(long))
+        sources[column[inside], position[inside] - start] = row[inside]
+        grid.source.progress = (start + len(batch)) / len(rounds)
+        yield Rows(
+            {name: advice.gather(rows) for name, rows in zip(experts, sources, strict=True)},
+            batch["outcome"],
+            batch["round"],
+            batch["stream"] if has_streams else None,
+            batch["line"].to_numpy(),
+            {name: batch[held_as] for name, held_as in features.items()},
+            batch["time"] if has_times else None,
+        )
+
+
+def _columns(rows: Rows) -> dict[str, pl.Series]:
+    return {
+        **rows.advice,
+        **{f"feature {name}": column for name, column in rows.features.items()},
+        **({} if rows.times is None else {"time": rows.times}),
+        "stream": pl.zeros(len(rows), pl.Int8, eager=True) if rows.streams is None else rows.streams,
+        "round": rows.rounds,
+        "outcome": rows.outcomes,
+        "line": pl.Series(rows.lines),
+    }
+
+
+def _check_consistent(source: Source, long: pl.DataFrame) -> None:
+    again = long.with_columns(first=pl.col("line").first().over(*_KEYS, "expert"))
+    for row in again.filter(pl.col("first") != pl.col("line")).head(1).iter_rows(named=True):
+        raise source.error(
+            f"expert {row['expert']!r} already has advice for round {row['round']!r} on "
+            f"{source.at(row['first'])}; remove one, or tell them apart with --stream-column",
+            row["line"],
+        )
+    told = long.drop_nulls("outcome").with_columns(
+        first=pl.col("line").first().over(_KEYS), known=pl.col("outcome").first().over(_KEYS)
+    )
+    for row in told.filter(pl.col("known") != pl.col("outcome")).head(1).iter_rows(named=True):
+        raise source.error(
+            f"round {row['round']!r} has the outcome {row['outcome']!r} here and {row['known']!r} on "
+            f"{source.at(row['first'])}; correct one",
+            row["line"],
+        )
+
+
+def _in_order(source: Source, long: pl.DataFrame, rounds: pl.DataFrame) -> pl.DataFrame:
+    """In a file sorted by expert, a round that the first expert slept through would otherwise come last."""
+    runs = long.select(pl.struct(_KEYS).rle_id().max() + 1).item()
+    if runs == len(rounds):
+        return rounds
+    ids = rounds["round"]
+    if ids.dtype == pl.Int64 or ids.str.contains(r"^\d{4}-\d\d").all():
+        return rounds.sort("round", maintain_order=True)
+    source.note("the rows of a round are scattered; rounds are taken in the order in which they first appear")
+    return rounds
