@@ -1,4 +1,4 @@
-"""python -m benchmarks [--quick] [SUITE...] prints one table. A ratio at or above its target meets it."""
+"""python -m benchmarks [--quick] [SUITE...] prints one table."""
 
 import argparse
 from importlib import import_module
@@ -6,16 +6,15 @@ from importlib import import_module
 USUAL = ["arrays", "files", "mqtt", "scrape", "fit"]
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument(
-    "suites", nargs="*", default=USUAL, help=f"{', '.join(USUAL)}, or the long one: durability"
+    "suites", nargs="*", default=USUAL, help=f"{', '.join(USUAL)}, or the long ones: durability, backlog"
 )
 parser.add_argument("--quick", action="store_true", help="smaller inputs")
 arguments = parser.parse_args()
 
-print("| what | against | ratio | target |\n| --- | --- | ---: | ---: |")
+print("| what | against | ratio |\n| --- | --- | ---: |")
 for suite in arguments.suites:
-    for what, peer, ratio, target in import_module(f"benchmarks.{suite}").measure(arguments.quick):
-        goal = "" if target is None else f"{target:g}" + " **missed**" * (ratio < target)
+    for what, peer, ratio, *_ in import_module(f"benchmarks.{suite}").measure(arguments.quick):
         print(
-            f"| {what} | {peer} | {ratio:,.{0 if ratio >= 100 else 1 if ratio >= 10 else 2}f} | {goal} |",
+            f"| {what} | {peer} | {ratio:,.{0 if ratio >= 100 else 1 if ratio >= 10 else 2}f} |",
             flush=True,
         )

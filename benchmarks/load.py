@@ -13,7 +13,7 @@ class RawClient:
     def __init__(self, port, subscription):
         self.socket = socket.create_connection(("127.0.0.1", port), timeout=120)
         self.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        self._reader = packets.Reader(True, 2**28)
+        self._reader, self.confirmed = packets.Reader(True, 2**28), 0
         connect = b"\x00\x04MQTT\x05\x02\x00\x00\x03\x21\x07\xd0\x00\x00"  # a clean start; 2,000 in flight
         subscribe = b"\x00\x01\x00" + len(subscription).to_bytes(2) + subscription.encode() + b"\x01"
         self.socket.sendall(bytes([0x10, len(connect)]) + connect + bytes([0x82, len(subscribe)]) + subscribe)
@@ -25,8 +25,15 @@ class RawClient:
         assert data, "the broker closed the connection"
         self._reader.feed(data)
         deliveries, self._reader.deliveries = self._reader.deliveries, []
+        self.confirmed += len(self._reader.confirmations)
         self._reader.confirmations.clear()
         return deliveries
+
+    def send_confirmed(self, encoded):
+        expected = self.confirmed + len(encoded)
+        self.socket.sendall(b"".join(encoded))
+        while self.confirmed < expected:
+            self.read()
 
 
 def encode(messages):
@@ -46,7 +53,7 @@ class Load(RawClient):
     def __init__(self, port):
         super().__init__(port, "streamlearn/predictions/#")
 
-    def _answers(self):
+    def answers(self):
         deliveries = self.read()
         if deliveries:
             self.socket.sendall(packets.acknowledgements(delivery[2] for delivery in deliveries))
@@ -62,14 +69,14 @@ class Load(RawClient):
                 sent += len(more)
             if answered == sent:
                 return sent / (time.perf_counter() - started)
-            answered += per_answer * self._answers()
+            answered += per_answer * self.answers()
 
     def one_at_a_time(self, encoded):
         latencies = []
         for packet in encoded:
             started = time.perf_counter()
             self.socket.sendall(packet)
-            while not self._answers():
+            while not self.answers():
                 pass
             latencies.append(time.perf_counter() - started)
         return latencies
@@ -82,6 +89,6 @@ class Load(RawClient):
             self.socket.sendall(b"".join(encoded[sent:due]))
             sent = due
             if select.select([self.socket], [], [], 0.0005)[0]:
-                count, now = self._answers(), time.perf_counter() - started
+                count, now = self.answers(), time.perf_counter() - started
                 latencies += [now - number / rate for number in range(len(latencies), len(latencies) + count)]
         return latencies

@@ -4,8 +4,22 @@ import os
 
 import pytest
 
+from tests.support.brokers import Nats, RabbitMQ
 from tests.support.client import Client
 from tests.support.programs import Daemon, Mosquitto, find_program
+from tests.support.wire import Wire
+
+
+def pytest_addoption(parser):
+    parser.addoption("--rabbitmq", action="store_true", help="run only the tests on RabbitMQ")
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "rabbitmq: slow to start, so run only with --rabbitmq")
+
+
+def pytest_collection_modifyitems(config, items):
+    items[:] = [item for item in items if bool(item.get_closest_marker("rabbitmq")) == config.option.rabbitmq]
 
 
 @pytest.hookimpl(wrapper=True)
@@ -47,8 +61,21 @@ def start_broker(need, running, tmp_path):
 
 
 @pytest.fixture
-def broker(start_broker):
-    return start_broker()
+def broker(request, need, running, tmp_path):
+    """Mosquitto, unless the test gives this fixture the parameter "nats" or "rabbitmq"."""
+    match getattr(request, "param", "mosquitto"):
+        case "nats":
+            need("nats-server")
+            return running(Nats(tmp_path))
+        case "rabbitmq":
+            need("rabbitmq-server", "micromamba install -c conda-forge rabbitmq-server")
+            return running(RabbitMQ(tmp_path))
+    return request.getfixturevalue("start_broker")()
+
+
+@pytest.fixture
+def wire(running, broker):
+    return running(Wire(broker.port))
 
 
 @pytest.fixture

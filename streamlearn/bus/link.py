@@ -1,8 +1,7 @@
 """A link to the broker that outlives its connections.
 
-Messages to publish are kept until the broker confirms them, and sent again after a reconnection. Deliveries
-are acknowledged in order, only on the connection that brought them, and only once everything published
-before the acknowledgement is confirmed.
+Deliveries are acknowledged in order, and only on the connection that brought them. Reading stops while many
+wait to be taken, and never depends on what there is to publish.
 """
 
 import asyncio
@@ -10,37 +9,28 @@ import random
 import secrets
 import time
 from collections import deque
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
 from contextlib import suppress
-from typing import NamedTuple
 
 import aiomqtt
 import structlog
 
 from streamlearn.bus import packets
 from streamlearn.bus.broker import Broker
-from streamlearn.bus.client import Connection, refusal_name
+from streamlearn.bus.client import Connection
+from streamlearn.bus.hints import RetainDoubted, lost_connection
 from streamlearn.bus.packets import Delivery, Reader
+from streamlearn.bus.sender import Sender
 from streamlearn.bus.signals import race
 from streamlearn.errors import BrokerError
 from streamlearn.settings import Settings, size_in_bytes
 
 log = structlog.get_logger()
-PACKET_TOO_LARGE = 0x95
-_FIRST_PACKET_ID = 20_000  # paho numbers its subscriptions from 1
-_LONGEST_INBOX = 64 * 2**20  # bytes; beyond it the broker keeps the backlog for us
+OnConnect = Callable[[Connection], Awaitable[None]]
+_FULL_INBOX = 2**20  # bytes
+_OVERHEAD = 200  # bytes that a delivery takes beside its payload
 _LONGEST_PAUSE = 5.0
-
-
-class Outgoing(NamedTuple):
-    topic: bytes
-    payload: bytes
-    retain: bool = False
-    promise: int = 0  # told to `on_confirmed`
-
-
-def _nothing(*_: object) -> None:
-    pass
+_SIGNS_OF_NO_RETAIN = 2  # one could be a broker that was just starting
 
 
 class Link:
@@ -52,21 +42,16 @@ class Link:
         self.largest_payload = largest_payload
         self.will: tuple[str, bytes] | None = None
         self.on_activity: Callable[[], None] = self.flush
-        self.on_confirmed: Callable[[int], None] = _nothing
-        self.on_refused: Callable[[Outgoing, int, str], None] = _nothing
+        self.sender = Sender()
+        self.inbox: deque[Delivery] = deque()
         self.connection: Connection | None = None
         self.ready = False  # connected and subscribed
         self.trouble = "not connected yet"
         self._persistent = persistent
-        self._inbox: list[Delivery] = []
         self._inbox_bytes = 0
-        self._owed: list[int] = []  # packet ids of the inbox
-        self._taken: list[int] = []
-        self._acks: deque[tuple[int, bytes]] = deque()  # with the count of publishes that must be safe first
-        self._queue: deque[Outgoing] = deque()
-        self._in_flight: dict[int, tuple[int, Outgoing]] = {}
-        self._sent = 0
-        self._packet_id = _FIRST_PACKET_ID
+        self._taken: list[int] = []  # packet ids
+        self._acks = b""
+        self._signs_of_no_retain = 0
 
     @classmethod
     def passing(cls, settings: Settings) -> "Link":
@@ -88,119 +73,107 @@ class Link:
 
         await race(self.run_once(on_connect), when_subscribed())
 
-    async def run_once(self, on_connect: Callable[[Connection], Awaitable[None]]) -> None:
+    async def run_once(self, on_connect: OnConnect) -> None:
         """Connect, and raise `BrokerError` when that fails or the connection ends."""
-        arguments = self.broker, self.client_id, self._persistent, self.will, self.largest_payload
-        connection = Connection(*arguments, self._on_read)
+        retain = self._signs_of_no_retain < _SIGNS_OF_NO_RETAIN
+        connection = self._new_connection(self.will and (*self.will, retain), self._on_read)
         try:
             async with connection:
-                self.connection = connection
+                self._signs_of_no_retain *= not retain
+                self.connection, self._taken, self._acks = connection, [], b""
+                self.trouble = "subscribing, behind whatever the broker has queued"
                 await on_connect(connection)
                 self.ready, self.trouble = True, ""
                 self.on_activity()
                 await connection.closed()
-            hint = f"if this repeats, another client may be using the id {self.client_id}"
-            raise BrokerError(f"the connection was lost ({connection.farewell or 'no reason given'}); {hint}")
+            raise lost_connection(connection.farewell, self.sender.in_flight(), self.client_id)
         except (aiomqtt.MqttError, OSError) as error:
             raise BrokerError(f"cannot reach the broker at {self.broker}: {error}") from None
         finally:
             connection.abort()
-            self.connection, self.ready, self._owed, self._taken = None, False, [], []
-            self._acks.clear()
-            self._queue.extendleft(outgoing for _, outgoing in reversed(self._in_flight.values()))
-            self._in_flight.clear()
+            self.connection, self.ready = None, False
+            self.sender.connection_ended(connection.farewell)
 
-    async def run(self, on_connect: Callable[[Connection], Awaitable[None]]) -> None:
+    async def run(self, on_connect: OnConnect) -> None:
         """Stay connected for ever, backing off with jitter."""
         failures, told = 0, ("", 0.0)
         while True:
-            started = time.monotonic()
+            started, sent = time.monotonic(), self.sender.sent
             try:
                 await self.run_once(on_connect)
             except BrokerError as error:
                 self.trouble = str(error)
+                if isinstance(error, RetainDoubted) and self.will:
+                    await self._try_without_retain()
             if self.trouble != told[0] or started - told[1] > 30:
                 told = self.trouble, started
                 log.warning("no broker; trying again", broker=str(self.broker), cause=self.trouble)
-            failures = 0 if time.monotonic() - started > _LONGEST_PAUSE else min(failures + 1, 10)
+            seeking_culprit = self.sender.suspicious and self.sender.sent > sent
+            lasted = time.monotonic() - started > _LONGEST_PAUSE
+            failures = 0 if lasted or seeking_culprit else min(failures + 1, 10)
             await asyncio.sleep(random.uniform(0.5, 1) * min(0.05 * 2**failures, _LONGEST_PAUSE))
-            while self._inbox_bytes > self._inbox_limit():
-                await asyncio.sleep(0.2)
+            while self._persistent and self.inbox:  # or they would be taken for the next connection's
+                await asyncio.sleep(0.02)
 
-    def _inbox_limit(self) -> int:
-        return _LONGEST_INBOX + 2 * self.largest_payload
+    def _new_connection(
+        self, will: tuple[str, bytes, bool] | None, on_read: Callable[[Reader], None]
+    ) -> Connection:
+        return Connection(self.broker, self.client_id, self._persistent, will, self.largest_payload, on_read)
+
+    async def _try_without_retain(self) -> None:
+        """MQTT 3.1.1 cannot say that it refuses a retained will, so see whether we are let in without one."""
+        connection = self._new_connection(None, lambda reader: reader.deliveries.clear())
+        try:
+            with suppress(BrokerError, aiomqtt.MqttError, OSError):
+                async with connection:
+                    self._signs_of_no_retain += 1
+                    self.trouble = "the broker seems to refuse retained messages"
+                    if self._signs_of_no_retain == _SIGNS_OF_NO_RETAIN:
+                        log.warning("the broker retains nothing; state and status go out without retain")
+        finally:
+            connection.abort()
 
     def _on_read(self, reader: Reader) -> None:
-        if reader.deliveries:
-            self._inbox += reader.deliveries
-            for _, payload, packet_id, _ in reader.deliveries:
-                self._inbox_bytes += len(payload) + 200
-                if packet_id:
-                    self._owed.append(packet_id)
-            reader.deliveries.clear()
-        for packet_id, code in reader.confirmations:
-            if (found := self._in_flight.pop(packet_id, None)) is None:
-                continue
-            if code >= 0x80:
-                self.on_refused(found[1], code, refusal_name(code))
-            elif found[1].promise:
-                self.on_confirmed(found[1].promise)
-        reader.confirmations.clear()
-        if self.connection is not None:
-            self.on_activity()
-            if self._inbox_bytes > self._inbox_limit() and self.connection is not None:
-                self.connection.abort()
+        if self.connection is None:  # they stay in the reader until `on_connect` has begun
+            return
+        self.inbox += reader.deliveries
+        self._inbox_bytes += sum([len(delivery[1]) + _OVERHEAD for delivery in reader.deliveries])
+        reader.deliveries.clear()
+        confirmations, reader.confirmations = reader.confirmations, []
+        self.sender.confirm(confirmations)
+        self.on_activity()
+        self.connection.pause(self._inbox_bytes > _FULL_INBOX)
 
-    def take(self) -> list[Delivery]:
-        """The deliveries so far. Call `acknowledge` once their answers are published."""
-        inbox, self._inbox, self._inbox_bytes = self._inbox, [], 0
-        self._taken += self._owed
-        self._owed = []
-        return inbox
-
-    def publish(self, outgoing: Outgoing) -> None:
-        self._queue.append(outgoing)
+    def take(self) -> Iterator[Delivery]:
+        """The deliveries so far, for as long as the caller goes on. Call `acknowledge` once they are safe."""
+        while self.inbox:
+            delivery = _, payload, packet_id, _ = self.inbox.popleft()
+            self._inbox_bytes -= len(payload) + _OVERHEAD
+            if packet_id:
+                self._taken.append(packet_id)
+            yield delivery
 
     def acknowledge(self) -> None:
-        if self._taken:
-            self._acks.append((self._sent + len(self._queue), packets.acknowledgements(self._taken)))
-            self._taken = []
-
-    def backlog(self) -> int:
-        """Publishes not yet confirmed."""
-        return len(self._queue) + len(self._in_flight)
+        self._acks += packets.acknowledgements(self._taken)
+        self._taken = []
 
     def flush(self) -> None:
-        """Write what the broker's window allows, and the acknowledgements that are due."""
-        connection, in_flight, queue = self.connection, self._in_flight, self._queue
-        if connection is None:
+        """Write the acknowledgements, and what the broker's window allows."""
+        if (connection := self.connection) is None:
             return
-        out, safe = [], next(iter(in_flight.values()))[0] if in_flight else self._sent
-        while self._acks and self._acks[0][0] <= safe:
-            out.append(self._acks.popleft()[1])
-        while queue and len(in_flight) < connection.send_window:
-            outgoing = topic, payload, retain, _ = queue.popleft()
-            packet_id = self._packet_id = (
-                self._packet_id + 1 if self._packet_id < 65_535 else _FIRST_PACKET_ID
-            )
-            packet = packets.publish(
-                topic, payload, packet_id, retain and connection.retains, connection.version_5
-            )
-            if len(packet) <= connection.largest_packet:
-                in_flight[packet_id] = self._sent, outgoing
-                out.append(packet)
-            else:
-                self.on_refused(outgoing, PACKET_TOO_LARGE, refusal_name(PACKET_TOO_LARGE))
-            self._sent += 1
+        connection.pause(self._inbox_bytes > _FULL_INBOX)
+        # Nothing is published before the subscriptions hold, so that a closed connection has one explanation.
+        out, self._acks = self._acks + (self.sender.packets(connection) if self.ready else b""), b""
         if out:
-            connection.write(b"".join(out))
+            connection.write(out)
         else:
             connection.nudge()
 
     async def drain(self, seconds: float) -> None:
         """Wait, at most this long, for the broker to confirm everything."""
+        self.flush()
         with suppress(TimeoutError):
             async with asyncio.timeout(seconds):
-                while self.connection is not None and (self.backlog() or self._acks):
-                    self.flush()
+                while self.connection is not None and (self.sender.backlog() or self.connection.pings):
                     await asyncio.sleep(0.005)
+                    self.flush()

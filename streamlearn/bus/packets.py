@@ -9,7 +9,8 @@ from collections.abc import Iterable
 # topic, payload, packet id (0 at QoS 0), flags
 Delivery = tuple[bytes, bytes, int, int]
 RETAINED, REDELIVERED = 0x01, 0x08
-_PUBLISH, _PUBACK = 3, 4
+PING = b"\xc0\x00"
+_PUBLISH, _PUBACK, _PINGRESP = 3, 4, 13
 _LONGEST_HEADER = 2**18
 
 
@@ -28,11 +29,13 @@ def acknowledgements(packet_ids: Iterable[int]) -> bytes:
 
 
 def _varint(data: bytes, at: int) -> tuple[int, int]:
-    value = shift = 0
-    while data[at] > 127:
+    value = 0
+    for shift in (0, 7, 14, 21):
         value |= (data[at] & 127) << shift
-        at, shift = at + 1, shift + 7
-    return value | data[at] << shift, at + 1
+        at += 1
+        if data[at - 1] < 128:
+            return value, at
+    raise ValueError("a length of more than four bytes")
 
 
 class Reader:
@@ -46,9 +49,11 @@ class Reader:
         self._skip = 0
         self.deliveries: list[Delivery] = []
         self.confirmations: list[tuple[int, int]] = []  # packet id, reason code
+        self.pongs = 0
         self.others: list[bytes] = []
 
     def feed(self, data: bytes) -> None:
+        """Raises `ValueError` at a malformed packet, after which the stream cannot be read."""
         if self._skip:
             data, self._skip = data[self._skip :], max(self._skip - len(data), 0)
         if self._pieces:
@@ -70,18 +75,32 @@ class Reader:
                 self._pieces, self._missing = [data[start:]], end - size
                 return
             if first >> 4 == _PUBLISH:
-                at = body + 2 + (data[body] << 8 | data[body + 1])
-                topic, packet_id = data[body + 2 : at], 0
-                if first & 0x06:
-                    packet_id, at = data[at] << 8 | data[at + 1], at + 2
-                if self._version_5:
-                    at = sum(_varint(data, at)) if data[at] else at + 1  # past the properties
-                self.deliveries.append((topic, data[at:end], packet_id, first))
+                self.deliveries.append(self._delivery(data, first, body, end))
             elif first >> 4 == _PUBACK:
+                if length < 2:
+                    raise ValueError("a PUBACK without a packet id")
                 self.confirmations.append(
                     (data[body] << 8 | data[body + 1], data[body + 2] if length > 2 else 0)
                 )
+            elif first >> 4 == _PINGRESP:
+                self.pongs += 1
             else:
                 self.others.append(data[start:end])
             start = body + length
         self._skip += start - size
+
+    def _delivery(self, data: bytes, first: int, body: int, end: int) -> Delivery:
+        try:
+            at = body + 2 + (data[body] << 8 | data[body + 1])
+            topic, packet_id = data[body + 2 : at], 0
+            if first & 0x06:
+                packet_id, at = data[at] << 8 | data[at + 1], at + 2
+            if self._version_5:
+                at = sum(_varint(data, at)) if data[at] else at + 1  # past the properties
+        except IndexError:
+            at = end + 1
+        if at > end:
+            raise ValueError("a PUBLISH that is shorter than its own header")
+        if first & 0x04 or (first & 0x02 and not packet_id):
+            raise ValueError("a PUBLISH above QoS 1, or with the packet id 0")
+        return topic, data[at:end], packet_id, first

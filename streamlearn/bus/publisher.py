@@ -12,7 +12,8 @@ import msgspec
 from msgspec.structs import replace
 
 from streamlearn import topics
-from streamlearn.bus.link import Link, Outgoing
+from streamlearn.bus.link import Link
+from streamlearn.bus.sender import Outgoing
 from streamlearn.errors import BrokerError, InputError
 from streamlearn.messages import Recorded
 
@@ -40,7 +41,7 @@ class Publisher:
         self._arrays_out = self._unprobed = 0
         self._heard = asyncio.Event()
         self._refusal = ""
-        link.on_activity, link.on_refused = self._on_activity, self._on_refused
+        link.on_activity, link.sender.on_refused = self._on_activity, self._on_refused
 
     async def run(self, messages: Iterable[Recorded]) -> None:
         """Raises `BrokerError` if the connection ends or rounds stay unanswered."""
@@ -64,7 +65,9 @@ class Publisher:
                 await self._wait_until(self._has_room)
             self._send(batch, last=following is None)
             batch = following
-        await self._wait_until(lambda: not (self._unanswered or self._arrays_out or self._link.backlog()))
+        await self._wait_until(
+            lambda: not (self._unanswered or self._arrays_out or self._link.sender.backlog())
+        )
 
     def _batches(self, messages: Iterable[Recorded]) -> Iterator[list[Recorded]]:
         for (_, topic), run in groupby(messages, lambda message: (message.stream, message.topic)):
@@ -73,12 +76,12 @@ class Publisher:
 
     def _has_room(self) -> bool:
         waiting = len(self._unanswered) // self._pace.batch
-        return max(self._sent - self._handled, waiting, self._link.backlog()) < _AHEAD
+        return max(self._sent - self._handled, waiting, self._link.sender.backlog()) < _AHEAD
 
     def _send(self, batch: list[Recorded], last: bool) -> None:
         head, stream = batch[0], batch[0].stream or ""
         if head.topic is not None:
-            self._link.publish(Outgoing(head.topic.encode(), (head.payload or "").encode()))
+            self._link.sender.publish(Outgoing(head.topic.encode(), (head.payload or "").encode()))
             return
         try:
             topics.check_name(stream)
@@ -98,7 +101,9 @@ class Publisher:
             self._arrays_out, self._unprobed = self._arrays_out + 1, 0
         else:
             body = body[0]
-        self._link.publish(Outgoing(f"{self._prefix}/rounds/{stream}".encode(), msgspec.json.encode(body)))
+        self._link.sender.publish(
+            Outgoing(f"{self._prefix}/rounds/{stream}".encode(), msgspec.json.encode(body))
+        )
 
     async def _sleep_until(self, moment: float) -> None:
         if (delay := moment - time.monotonic()) > 0:
@@ -139,7 +144,7 @@ class Publisher:
                 self._take_answer(stream, one)
         self._link.acknowledge()
         self._link.flush()
-        if not self._link.backlog() and self._handled == self._sent:
+        if not self._link.sender.backlog() and self._handled == self._sent:
             self._heard.set()
 
     def _take_answer(self, stream: str, answer: dict[str, Any]) -> None:

@@ -12,6 +12,7 @@ from contextlib import suppress
 from itertools import accumulate, islice
 
 from aiohttp import web
+from aiohttp.typedefs import Handler
 from prometheus_client import CollectorRegistry, ProcessCollector, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
 from prometheus_client.registry import Collector
@@ -80,9 +81,11 @@ class DaemonCollector(Collector):
         yield _gauge("broker_connected", "1 while connected and subscribed.", service.link.ready)
         lost = service.engine.counters.sessions_lost
         yield _counter("broker_sessions_lost", "Times the broker forgot our session and its queue.", lost)
-        if service.broker_dropped is not None:
+        meaning = "Streams with predictions that the broker refused, kept to be tried again."
+        yield _gauge("streams_refused", meaning, len(service.refusals.parked))
+        if service.session.broker_dropped is not None:
             meaning = "Messages the broker says it dropped, for any of its clients."
-            yield _counter("broker_dropped_messages", meaning, service.broker_dropped)
+            yield _counter("broker_dropped_messages", meaning, service.session.broker_dropped)
 
     def _store(self) -> Iterator[Metric]:
         store = self._service.store
@@ -131,7 +134,7 @@ def _chunks(pieces: Iterable[str]) -> Iterator[bytes]:
     yield "".join(held).encode()
 
 
-def routes(service: Service) -> list[web.RouteDef]:
+def handler(service: Service) -> Handler:
     processing, registry, started = ProcessingTimes(), CollectorRegistry(), time.time()
     service.on_processed = processing.observe
     registry.register(DaemonCollector(service, processing))
@@ -152,4 +155,4 @@ def routes(service: Service) -> list[web.RouteDef]:
                     await asyncio.sleep(0)
         return response
 
-    return [web.get("/metrics", scrape)]
+    return scrape

@@ -1,61 +1,50 @@
-"""What the daemon publishes: answers, and each stream's summary at a limited rate."""
+"""The daemon's answers. A turn's answers are committed with it, as one row of the outbox.
 
-from collections import OrderedDict, deque
-from collections.abc import Iterable, Iterator
-from functools import lru_cache
+So an input can be acknowledged at once, and never waits for the broker to confirm its answer. Only a few
+megabytes are in memory; when the broker falls behind, the rest are read back as it catches up.
+"""
+
+from collections import deque
+from collections.abc import Callable, Iterable
+from functools import lru_cache, partial
 
 import msgspec
 import structlog
 
-from streamlearn.bus.link import PACKET_TOO_LARGE, Link, Outgoing
+from streamlearn.bus.sender import Outgoing, Promise
 from streamlearn.engine.engine import Answer
 from streamlearn.messages import Rejection
 from streamlearn.store.store import Store
 
 log = structlog.get_logger()
+Row = list[tuple[bytes, bytes]]  # topics and payloads
 _encode = msgspec.json.Encoder().encode
-STATE_TICK = 0.05
-_STATES_PER_TICK = 10  # 200 a second
-_MOST_STALE = 200_000
-_RETRY_SECONDS = 2.0
+_decode_row = msgspec.msgpack.Decoder(Row).decode
+_MOST_UNCONFIRMED = 4 * 2**20  # bytes
 _LONGEST_TOPIC = 65_535
 
 
+def topic_for(prefix: str, sort: str, stream: str) -> bytes:
+    return f"{prefix}/{sort}/{stream}".encode()[:_LONGEST_TOPIC].decode(errors="ignore").encode()
+
+
 class Outlet:
-    def __init__(self, link: Link, store: Store, prefix: str) -> None:
-        self._link, self._store, self._prefix = link, store, prefix
-        self.topic = lru_cache(maxsize=250_000)(self._topic)
-        self.held = [
-            Outgoing(topic.encode(), payload, promise=id) for id, topic, payload in store.outbox.unpublished
-        ]
-        self.refused: list[Outgoing] = []  # predictions that the broker would not take; they are tried again
-        self.refusal = ""
+    def __init__(self, store: Store, prefix: str, publish: Callable[[Iterable[Outgoing]], None]) -> None:
         self.recent_rejections: deque[tuple[float, str, Rejection]] = deque(maxlen=50)
-        self._retry_at = 0.0
-        self._stale: OrderedDict[str, None] = OrderedDict()
-        self._resting: OrderedDict[str, float] = OrderedDict()  # when each state was last published
-        self._changed_while_resting: set[str] = set()
-        link.on_confirmed, link.on_refused = self._on_confirmed, self._on_refused
+        self._store, self._outbox, self._prefix, self._publish = store, store.outbox, prefix, publish
+        self._predictions_topic = lru_cache(maxsize=250_000)(partial(topic_for, prefix, "predictions"))
+        self._held: Row = []
+        self._published, self._committed = 0, self._outbox.last_id  # ids of rows
+        self._unconfirmed = 0  # bytes
 
-    def _topic(self, sort: str, stream: str) -> bytes:
-        return f"{self._prefix}/{sort}/{stream}".encode()[:_LONGEST_TOPIC].decode(errors="ignore").encode()
-
-    def hold(self, answers: Iterable[Answer], now: float, promised: bool = False) -> None:
-        """Keep answers until the commit. `promised`: no input waits on them, so the store must."""
-        connection = self._link.connection
-        largest = connection.largest_packet if connection else 2**28
+    def hold(self, answers: Iterable[Answer], now: float) -> None:
+        """Keep answers for the next commit."""
         for stream, answer in answers:
             if type(answer) is Rejection:
                 self.report(stream, answer, now)
-                self.held.append(Outgoing(self._topic("rejected", stream), _encode(answer)))
-                continue
-            topic, payload = self.topic("predictions", stream), _encode(answer)
-            if promised:
-                self.held.append(self._promise(topic, payload))
-            elif len(payload) + len(topic) + 16 <= largest:
-                self.held.append(Outgoing(topic, payload))
+                self._held.append((topic_for(self._prefix, "rejected", stream), _encode(answer)))
             else:
-                self.held += (Outgoing(topic, part) for part in _split(payload, largest - len(topic) - 16))
+                self._held.append((self._predictions_topic(stream), _encode(answer)))
 
     def report(self, stream: str, rejection: Rejection, now: float) -> None:
         self.recent_rejections.append((now, stream[:256], rejection))
@@ -64,73 +53,28 @@ class Outlet:
             what, stream=stream[:256], reason=rejection.reason, round=rejection.round, detail=rejection.detail
         )
 
-    def release(self) -> None:
-        """Call once the store has committed."""
-        for outgoing in self.held:
-            self._link.publish(outgoing)
-        self.held.clear()
+    def before_commit(self) -> None:
+        if self._held:
+            self._outbox.put("", msgspec.msgpack.encode(self._held))
+            self._held = []
 
-    def _promise(self, topic: bytes, payload: bytes) -> Outgoing:
-        return Outgoing(topic, payload, promise=self._store.outbox.promise(topic.decode(), payload))
+    def after_commit(self) -> None:
+        self._committed = self._outbox.last_id
+        self.publish()
 
-    def _on_confirmed(self, promise: int) -> None:
-        self._store.outbox.fulfil(promise)
-        if not self.refused:
-            self.refusal = ""
-
-    def _on_refused(self, outgoing: Outgoing, code: int, cause: str) -> None:
-        topic, payload, _, promise = outgoing
-        log.error("the broker refused a publish", topic=topic.decode()[:300], cause=cause)
-        if not topic.startswith(self.topic("predictions", "")):
+    def publish(self) -> None:
+        """Pass on committed answers, as far as there is room."""
+        room = _MOST_UNCONFIRMED - self._unconfirmed
+        if self._published == self._committed or room <= 0:
             return
-        if code != PACKET_TOO_LARGE:
-            self.refusal = f"the broker refused a publish to {topic.decode()}: {cause}"
-            self.refused.append(outgoing if promise else self._promise(topic, payload))
-            return
-        if promise:
-            self._store.outbox.fulfil(promise)
-        if len(parts := list(_split(payload, len(payload) // 2))) > 1:
-            self.held += (self._promise(topic, part) for part in parts)
+        after, self._published = self._published, self._committed
+        for id, topic, payload in self._outbox.read(self._store.db, room, after=after):
+            row = [(topic.encode(), payload)] if topic else _decode_row(payload)  # format 1: an answer a row
+            promise = Promise(len(row), partial(self._confirmed, id, len(payload)))
+            self._published = id
+            self._unconfirmed += len(payload)
+            self._publish([Outgoing(topic, payload, False, promise) for topic, payload in row])
 
-    def retry_refused(self, clock: float) -> None:
-        if self.refused and clock >= self._retry_at:
-            self._retry_at = clock + _RETRY_SECONDS
-            self.held += self.refused
-            self.refused = []
-
-    def publish_states(self, clock: float, most: int = _STATES_PER_TICK) -> None:
-        """Call every `STATE_TICK`, with nothing uncommitted."""
-        engine, resting = self._store.engine, self._resting
-        while resting and clock - next(iter(resting.values())) >= 1.0:
-            name, _ = resting.popitem(last=False)
-            if name in self._changed_while_resting:
-                self._changed_while_resting.remove(name)
-                self._stale[name] = None
-        for name in engine.changed:
-            if name in resting:
-                self._changed_while_resting.add(name)
-            elif name in engine.streams or len(self._stale) < _MOST_STALE:  # any name can be deleted
-                self._stale[name] = None
-        engine.changed.clear()
-        for _ in range(min(most, len(self._stale))):
-            name, _ = self._stale.popitem(last=False)
-            resting[name] = clock
-            stream = engine.streams.get(name)
-            payload = _encode(stream.learner.summary()) if stream else b""  # empty clears a retained message
-            self._link.publish(Outgoing(self._topic("state", name), payload, retain=True))
-
-
-def _split(payload: bytes, limit: int) -> Iterator[bytes]:
-    """An array's JSON as several arrays of at most `limit` bytes, as far as its elements allow."""
-    if not payload.startswith(b"["):
-        yield payload
-        return
-    part: list[msgspec.Raw] = []
-    size = 1
-    for element in msgspec.json.decode(payload, type=list[msgspec.Raw]):
-        if part and size + len(element) + 1 > limit:
-            yield _encode(part)
-            part, size = [], 1
-        part.append(element)
-        size += len(element) + 1
-    yield _encode(part)
+    def _confirmed(self, id: int, size: int) -> None:
+        self._outbox.remove(id)
+        self._unconfirmed -= size

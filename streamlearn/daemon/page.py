@@ -10,6 +10,7 @@ from typing import Any
 import msgspec
 from aiohttp import web
 
+from streamlearn.daemon.compiler import Compiler
 from streamlearn.daemon.service import Service
 from streamlearn.engine.engine import Engine
 from streamlearn.messages import Rejection
@@ -27,30 +28,40 @@ _HEADERS = {
 }
 
 
-def routes(service: Service) -> list[web.RouteDef]:
-    page = document("live", "streamlearn", "The same figures are at /metrics.")
+class Page:
+    def __init__(self, compiler: Compiler, broker: str, prefix: str) -> None:
+        self.service: Service | None = None  # until the daemon has started
+        self._compiler, self._broker, self._prefix = compiler, broker, prefix
+        self._document = document("live", "streamlearn", "The same figures are at /metrics.")
 
-    async def show_page(_: web.Request) -> web.Response:
-        return web.Response(body=page, content_type="text/html", charset="utf-8", headers=_HEADERS)
+    def routes(self) -> list[web.RouteDef]:
+        return [web.get("/", self._show_page), web.get("/live.json", self._show_status)]
 
-    async def show_status(request: web.Request) -> web.Response:
+    def trouble(self) -> str:
+        if self.service:
+            return self.service.trouble()
+        return ", ".join(["starting", *(f"compiling {what}" for what in self._compiler.jobs)])
+
+    async def _show_page(self, _: web.Request) -> web.Response:
+        return web.Response(body=self._document, content_type="text/html", charset="utf-8", headers=_HEADERS)
+
+    async def _show_status(self, request: web.Request) -> web.Response:
         offset, count = _whole_number(request, "offset", 0), _whole_number(request, "count", 20)
-        query = request.query.get("query", "")
-        listing = await _listing(service.engine, query, offset, min(max(count, 1), _MOST_ROWS))
-        now = time.time()
-        status = {
-            "broker": str(service.link.broker),
-            "connected": service.link.ready,
-            "trouble": service.trouble(),
-            "topic": f"{service.settings.prefix}/rounds/<stream>",
-            "rejections": [_rejection(now, *each) for each in reversed(service.outlet.recent_rejections)],
-            "listing": listing,
-            **_chosen(service.engine, request.query.get("stream"), now),
+        status: dict[str, Any] = {
+            "broker": self._broker,
+            "connected": bool(self.service and self.service.link.ready),
+            "trouble": self.trouble(),
+            "compiling": list(self._compiler.jobs),
+            "topic": f"{self._prefix}/rounds/<stream>",
         }
+        if service := self.service:
+            query, count = request.query.get("query", ""), min(max(count, 1), _MOST_ROWS)
+            status["listing"] = await _listing(service.engine, query, offset, count)
+            now, recent = time.time(), service.outlet.recent_rejections
+            status["rejections"] = [_rejection(now, *each) for each in reversed(recent)]
+            status |= _chosen(service.engine, request.query.get("stream"), now)
         body = msgspec.json.encode(status)
         return web.Response(body=body, content_type="application/json", headers=_HEADERS)
-
-    return [web.get("/", show_page), web.get("/live.json", show_status)]
 
 
 def _whole_number(request: web.Request, name: str, default: int) -> int:

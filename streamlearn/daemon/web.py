@@ -5,37 +5,58 @@ from contextlib import asynccontextmanager
 from urllib.parse import urlsplit
 
 from aiohttp import web
+from aiohttp.typedefs import Handler
 
 from streamlearn.daemon import metrics, page
+from streamlearn.daemon.compiler import Compiler
 from streamlearn.daemon.service import Service
 from streamlearn.errors import SettingsError, StreamlearnError
 
 
-@asynccontextmanager
-async def serving(service: Service, listen: str) -> AsyncIterator[str]:
-    """Serve on HOST:PORT, and give the URL."""
+class Site:
+    """It answers before there is a service to show, since starting may take a compilation."""
 
-    async def healthy(_: web.Request) -> web.Response:
+    def __init__(self, compiler: Compiler, broker: str, prefix: str) -> None:
+        self._page = page.Page(compiler, broker, prefix)
+        self._service: Service | None = None
+        self._scrape: Handler = self._ready
+
+    def show(self, service: Service | None) -> None:
+        self._service = self._page.service = service
+        self._scrape = metrics.handler(service) if service else self._ready
+
+    async def _healthy(self, _: web.Request) -> web.Response:
+        if self._service and self._service.is_stalled():
+            cause = self._service.trouble() or "the broker confirms nothing"
+            return web.Response(text=f"there is work and no progress: {cause}\n", status=503)
         return web.Response(text="ok\n")
 
-    async def ready(_: web.Request) -> web.Response:
-        trouble = service.trouble()
+    async def _ready(self, _: web.Request) -> web.Response:
+        trouble = self._page.trouble()
         return web.Response(text=f"{trouble or 'ready'}\n", status=503 if trouble else 200)
 
-    app = web.Application()
-    app.add_routes([web.get("/healthz", healthy), web.get("/readyz", ready)])
-    app.add_routes([*metrics.routes(service), *page.routes(service)])
-    host, port = _address(listen)
-    runner = web.AppRunner(app, access_log=None, shutdown_timeout=1.0)
-    await runner.setup()
-    try:
+    async def _metrics(self, request: web.Request) -> web.StreamResponse:
+        return await self._scrape(request)
+
+    @asynccontextmanager
+    async def serving(self, listen: str) -> AsyncIterator[str]:
+        """Serve on HOST:PORT, and give the URL."""
+        app = web.Application()
+        app.add_routes([web.get("/healthz", self._healthy), web.get("/readyz", self._ready)])
+        app.add_routes([web.get("/metrics", self._metrics), *self._page.routes()])
+        host, port = _address(listen)
+        runner = web.AppRunner(app, access_log=None, shutdown_timeout=1.0)
+        await runner.setup()
         try:
-            await web.TCPSite(runner, host, port).start()
-        except OSError as error:
-            raise StreamlearnError(f"cannot listen on {listen}: {error.strerror}; change --listen") from None
-        yield f"http://{f'[{host}]' if ':' in host else host}:{runner.addresses[0][1]}"
-    finally:
-        await runner.cleanup()
+            try:
+                await web.TCPSite(runner, host, port).start()
+            except OSError as error:
+                raise StreamlearnError(
+                    f"cannot listen on {listen}: {error.strerror}; change --listen"
+                ) from None
+            yield f"http://{f'[{host}]' if ':' in host else host}:{runner.addresses[0][1]}"
+        finally:
+            await runner.cleanup()
 
 
 def _address(listen: str) -> tuple[str, int]:

@@ -8,7 +8,8 @@ import pytest
 
 from streamlearn.bus import packets
 from streamlearn.bus.broker import Broker
-from streamlearn.bus.link import Link, Outgoing
+from streamlearn.bus.link import Link
+from streamlearn.bus.sender import Outgoing
 from streamlearn.bus.signals import race
 from streamlearn.settings import Settings
 
@@ -17,9 +18,18 @@ def test_the_private_names_that_the_adapter_uses_exist():
     async def look():
         client = aiomqtt.Client("127.0.0.1")
         assert all(
-            hasattr(client, name) for name in ("_connected", "_disconnected", "_on_connect", "_on_disconnect")
+            hasattr(client, name)
+            for name in ("_loop", "_connected", "_disconnected", "_on_connect", "_on_disconnect")
         )
-        used = ("_sock_recv", "_sock_send", "_packet_read", "_packet_queue", "_loop_rc_handle", "loop_read")
+        used = (
+            "_sock_recv",
+            "_sock_send",
+            "_packet_read",
+            "_packet_queue",
+            "_loop_rc_handle",
+            "loop_read",
+            "loop_misc",
+        )
         assert all(callable(getattr(client._client, name)) for name in used)
 
     asyncio.run(look())
@@ -34,7 +44,7 @@ def test_only_what_was_not_acknowledged_comes_again(broker, protocol):
 
         async def work():
             for payload in send:
-                link.publish(Outgoing(b"t", payload))
+                link.sender.publish(Outgoing(b"t", payload))
             await link.drain(10)
             while len(heard) < expect:
                 heard.extend(
@@ -60,7 +70,7 @@ def test_packets_are_read_the_same_however_the_bytes_are_cut(version_5, seed):
     rng = random.Random(seed)
     payloads = [rng.randbytes(size) for size in (0, 1, 120, 127, 128, 16_384, 400_000, 5)]
     stream = b"".join(packets.publish(b"a/b", p, i + 1, False, version_5) for i, p in enumerate(payloads))
-    stream += packets.acknowledgements([513]) + b"\x40\x03\x00\x07\x87" + b"\xd0\x00"
+    stream += packets.acknowledgements([513]) + b"\x40\x03\x00\x07\x87" + b"\xd0\x00\xe0\x00"
     reader, at = packets.Reader(version_5, largest=20_000), 0
     while at < len(stream):
         step = rng.choice([1, 2, 3, 100, 30_000]) if seed else len(stream)
@@ -70,7 +80,7 @@ def test_packets_are_read_the_same_however_the_bytes_are_cut(version_5, seed):
         (b"a/b", payload[:20_001], i + 1) for i, payload in enumerate(payloads)
     ]
     assert len(reader.deliveries[6][1]) < 300_000
-    assert (reader.confirmations, reader.others) == ([(513, 0), (7, 0x87)], [b"\xd0\x00"])
+    assert (reader.confirmations, reader.pongs, reader.others) == ([(513, 0), (7, 0x87)], 1, [b"\xe0\x00"])
 
 
 def test_properties_on_a_delivery_are_skipped():

@@ -7,7 +7,7 @@ import signal
 import pytest
 
 from tests.support.chaos import survive
-from tests.support.programs import Mosquitto, cli, summaries, wait_until
+from tests.support.programs import Mosquitto, cli, patched, summaries, wait_until
 
 VOTE = {"ann": "up", "bob": "down"}
 
@@ -21,6 +21,21 @@ def test_kills_restarts_and_cuts_change_nothing(need, tmp_path, protocol):
     need("mosquitto")
     happened = survive(tmp_path, kills=3, broker_kills=1, cuts=2, seed=1, flags=["--protocol", protocol])
     assert happened["broker_sessions_lost"] == 1
+
+
+@pytest.mark.parametrize("broker", ["nats"], indirect=True)
+def test_kills_and_cuts_change_nothing_on_nats(broker, tmp_path):
+    flags = ["--protocol", "3.1.1"]
+    happened = survive(tmp_path, 3, 0, 2, seed=1, flags=flags, broker=broker, in_order=False)
+    assert happened["duplicates"] == 0
+
+
+@pytest.mark.rabbitmq
+@pytest.mark.parametrize("protocol", ["5", "3.1.1"])
+@pytest.mark.parametrize("broker", ["rabbitmq"], indirect=True)
+def test_kills_and_cuts_change_nothing_on_rabbitmq(broker, tmp_path, protocol):
+    happened = survive(tmp_path, 5, 0, 3, seed=1, flags=["--protocol", protocol], broker=broker)
+    assert happened["duplicates"] == 0
 
 
 def test_it_starts_before_its_broker(need, running, start_daemon, connect, tmp_path):
@@ -97,13 +112,14 @@ def test_a_refused_publish_is_named_and_goes_out_once_allowed(start_broker, star
 def test_a_message_that_kills_the_process_is_set_aside_after_the_restart(
     broker, client, start_daemon, tmp_path
 ):
-    (tmp_path / "sitecustomize.py").write_text(
+    env = patched(
+        tmp_path,
         "import os\n"
         "from streamlearn.engine.engine import Engine\n"
         "receive = Engine.receive\n"
-        "Engine.receive = lambda e, n, p, *r: os.abort() if b'poison' in p else receive(e, n, p, *r)\n"
+        "Engine.receive = lambda e, n, p, *r: os.abort() if b'poison' in p else receive(e, n, p, *r)\n",
     )
-    daemon = start_daemon(broker.url, env={"PYTHONPATH": str(tmp_path)})
+    daemon = start_daemon(broker.url, env=env)
     client.send("s", {"round": "poison", "advice": VOTE})
     assert daemon.process.wait(60) == -signal.SIGABRT
     assert daemon.start(ready=False).process.wait(60) == -signal.SIGABRT

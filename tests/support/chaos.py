@@ -2,59 +2,15 @@
 
 import json
 import random
-import socket
-import threading
 import time
 from collections import Counter
-from contextlib import suppress
 
 from streamlearn.simulations import simulate
 from tests.support.client import Client
 from tests.support.programs import Daemon, Mosquitto, cli, summaries, wait_until
+from tests.support.wire import Wire
 
 LATE, AHEAD = 3, 300
-
-
-class Wire:
-    """A TCP relay on loopback whose connections can be cut."""
-
-    def __init__(self, target):
-        self._target, self._ends = target, []
-        self._server = socket.create_server(("127.0.0.1", 0))
-        self.url = f"mqtt://127.0.0.1:{self._server.getsockname()[1]}"
-        threading.Thread(target=self._accept, daemon=True).start()
-
-    def _accept(self):
-        with suppress(OSError):
-            while True:
-                near, _ = self._server.accept()
-                try:
-                    far = socket.create_connection(("127.0.0.1", self._target))
-                except OSError:
-                    near.close()
-                    continue
-                self._ends += near, far
-                for pair in ((near, far), (far, near)):
-                    pair[0].setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-                    threading.Thread(target=self._relay, args=pair, daemon=True).start()
-
-    @staticmethod
-    def _relay(source, sink):
-        with suppress(OSError):
-            while data := source.recv(65_536):
-                sink.sendall(data)
-        with suppress(OSError):
-            sink.shutdown(socket.SHUT_RDWR)
-        source.close()
-
-    def cut(self):
-        while self._ends:
-            with suppress(OSError):
-                self._ends.pop().shutdown(socket.SHUT_RDWR)
-
-    def close(self):
-        self._server.close()
-        self.cut()
 
 
 class Sender:
@@ -109,17 +65,20 @@ class Sender:
             time.sleep(0.002)
 
 
-def survive(folder, kills, broker_kills, cuts, seed, flags=()):
-    """Asserts that the result equals an undisturbed replay; returns what happened."""
+def survive(folder, kills, broker_kills, cuts, seed, flags=(), broker=None, in_order=True):
+    """Asserts that the result equals an undisturbed replay; returns what happened.
+
+    Where the broker does not redeliver `in_order`, the replay is in the order that the daemon was given.
+    """
     rng, sender = random.Random(seed), Sender(seed)
     faults = ["kill"] * kills + ["broker"] * broker_kills + ["cut"] * cuts
     rng.shuffle(faults)
-    broker = Mosquitto(folder).start()
-    wire = Wire(broker.port)
+    broker = broker or Mosquitto(folder).start()
+    wire = Wire(broker.port).start()
     daemon = Daemon(folder, wire.url, "--seed", seed, *flags)
     try:
+        sender.client = Client(broker.port)
         daemon.start()
-        sender.connect(broker.port)
         for fault in faults:
             sender.load(rng.uniform(0, 0.3))
             if fault == "kill":
@@ -134,25 +93,28 @@ def survive(folder, kills, broker_kills, cuts, seed, flags=()):
                 sender.collect()
                 sender.connect(broker.start().port)
         wait_until(lambda: sender.pump(extend=False), 120, "the last answers")
+        wait_until(lambda: daemon.metric("rounds_total", stream="s") == len(sender.steps) - LATE)
         daemon.wait_ready()
         counts = {name: daemon.metric(f"{name}_total") for name in ("duplicates", "broker_sessions_lost")}
         assert daemon.stop() == 0
     finally:
         daemon.kill()
-        wire.close()
+        wire.kill()
         broker.kill()
         if sender.client:
             sender.client.close()
 
     recording, output = folder / "sent.jsonl", folder / "undisturbed.jsonl"
     recording.write_text("".join(json.dumps(message) + "\n" for step in sender.steps for message in step))
+    exported = cli("export", "--state-dir", daemon.state_dir).stdout
+    if in_order:
+        assert len(exported.splitlines()) == 1 + sum(map(len, sender.steps))
+    else:
+        recording.write_text(exported)
     assert daemon.summaries() == summaries(
         "replay", recording, "--stream", "s", "--seed", seed, "--output", output
     )
     expected = [json.loads(line) for line in output.read_text().splitlines()]
     agreeing = sum({"stream": "s", **sender.answers[line["round"]]} == line for line in expected)
     assert agreeing == len(expected) == len(sender.steps)
-    assert len(cli("export", "--state-dir", daemon.state_dir).stdout.splitlines()) == 1 + sum(
-        map(len, sender.steps)
-    )
     return {"rounds": len(expected), "agreeing": agreeing, **Counter(faults), **counts}

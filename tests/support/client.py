@@ -56,6 +56,15 @@ class Client:
         self.send(stream, message)
         return self.wait(f"predictions/{stream}", before + 1)[before]
 
+    def predictions(self, stream):
+        """Those heard so far, with batches taken apart."""
+        heard = list(self.heard[f"predictions/{stream}"])
+        return [one for answer in heard for one in (answer if isinstance(answer, list) else [answer])]
+
+    def wait_rounds(self, stream, rounds, seconds=60):
+        rounds = set(rounds)
+        wait_until(lambda: rounds <= {p["round"] for p in self.predictions(stream)}, seconds, "predictions")
+
     def close(self):
         self.paho.disconnect()
         self.paho.loop_stop()

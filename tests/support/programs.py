@@ -43,6 +43,12 @@ def environment(**extra):
     return {**{k: v for k, v in os.environ.items() if not k.startswith("STREAMLEARN_")}, **extra}
 
 
+def patched(folder, code):
+    """The environment in which a daemon, and each of its children, first runs `code`."""
+    (Path(folder) / "sitecustomize.py").write_text(code)
+    return {"PYTHONPATH": os.pathsep.join(filter(None, [str(folder), os.environ.get("PYTHONPATH")]))}
+
+
 def cli(*arguments, input=None, env=None, status=0, cwd=None):
     """Run the command as a user would, and check its exit status."""
     done = subprocess.run(
@@ -148,6 +154,11 @@ class Daemon(Program):
         return next(
             (s.value for s in samples if s.name == f"streamlearn_{name}" and s.labels == labels), None
         )
+
+    def peak_memory(self):
+        """In bytes, on Linux."""
+        status = Path(f"/proc/{self.process.pid}/status").read_text()
+        return 1024 * int(status.partition("VmHWM:")[2].split()[0])
 
     def summaries(self):
         return summaries("inspect", "--state-dir", self.state_dir)

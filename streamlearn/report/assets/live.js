@@ -27,7 +27,10 @@ function health({ status, silent }) {
   let [mood, text] = ["good", "Connected"];
   if (silent) [mood, text] = ["bad", "Not answering"];
   else if (!status) [mood, text] = ["", "Loading"];
-  else if (status.trouble) [mood, text] = ["bad", status.connected ? "Not ready" : "Broker disconnected"];
+  else if (status.trouble && status.listing)
+    [mood, text] = ["bad", status.connected ? "Not ready" : "Broker disconnected"];
+  else if (status.compiling.length) [mood, text] = ["", "Compiling"];
+  else if (!status.listing) [mood, text] = ["", "Starting"];
   const broker = status && html("span", { class: "broker" }, status.broker);
   return html("p", { id: "health" }, html("span", { class: `pill ${mood}`, role: "status" }, text), broker);
 }
@@ -36,8 +39,14 @@ function warning({ status, heardAt, silent }) {
   const since = heardAt ? ` This is how things stood at ${heardAt.toLocaleTimeString()}.` : "";
   const text = silent
     ? `The daemon is not answering.${since} Trying again…`
-    : status?.trouble && capitalised(status.trouble);
+    : status?.listing && status.trouble && capitalised(status.trouble);
   return text && html("p", { class: "alert", role: "alert" }, text);
+}
+
+function compiling({ status, silent }) {
+  if (silent || !status?.compiling.length) return null;
+  const what = `Compiling ${status.compiling.join(" and ")}.`;
+  return card("compiling", what, null, remark("This happens once. Rounds that need it wait, and none is lost."));
 }
 
 function rejectionsList({ rejections }) {
@@ -90,7 +99,8 @@ function livePage() {
   return [
     masthead("live", health(live)),
     warning(live),
-    status && html("div", { class: silent ? "split stale" : "split" }, sidebar(status), livePanel(status)),
+    compiling(live),
+    status?.listing && html("div", { class: silent ? "split stale" : "split" }, sidebar(status), livePanel(status)),
   ];
 }
 

@@ -1,0 +1,181 @@
+"""The daemon's MQTT session: subscriptions, redeliveries and status. The loop sees streams and payloads."""
+
+import asyncio
+from collections import Counter
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import suppress
+from functools import lru_cache
+from typing import Protocol
+
+import structlog
+
+from streamlearn.bus.broker import Broker
+from streamlearn.bus.client import Connection
+from streamlearn.bus.link import Link
+from streamlearn.bus.packets import REDELIVERED, RETAINED
+from streamlearn.bus.receipts import Receipts
+from streamlearn.errors import BrokerError
+from streamlearn.messages import Rejection
+from streamlearn.settings import Settings, size_in_bytes
+
+log = structlog.get_logger()
+_DROPPED = "$SYS/broker/publish/messages/dropped"
+_TRIES = 2  # at something optional on which the connection ends; once could be a cut
+_RETAINED = Rejection("retained", "a retained message is old news; publish rounds without retain", None)
+_NOT_SERVED = Rejection("not_served", "queued for a subscription that the settings no longer name", None)
+
+
+class Identity(Protocol):
+    """What is carried from one run to the next."""
+
+    client_id: str
+    session: str | None
+    subscriptions: list[str]
+
+
+class Listener(Protocol):
+    """Who the session works for."""
+
+    def on_activity(self) -> None: ...
+
+    def on_subscribed(self) -> None: ...
+
+    def on_session_lost(self) -> None: ...
+
+    def on_passed_over(self, stream: str, rejection: Rejection) -> None: ...
+
+
+class Session:
+    def __init__(
+        self, broker: Broker, settings: Settings, identity: Identity, receipts: Receipts, listener: Listener
+    ) -> None:
+        client_id, largest = settings.client_id or identity.client_id, size_in_bytes(settings.limits.payload)
+        self.status_topic = f"{settings.prefix}/status/{client_id}"
+        self.link = Link(broker, client_id, largest, persistent=True)
+        self.link.will = self.status_topic, b"offline"
+        self.broker_dropped: float | None = None  # the broker's own count, where it tells
+        # Mapped topics come over a session of their own that the broker forgets, so none is ever stale.
+        self._readings = Link(broker, f"{client_id}-readings", largest)
+        self.link.on_activity = self._readings.on_activity = listener.on_activity
+        self._settings, self._identity, self._receipts, self._listener = (
+            settings,
+            identity,
+            receipts,
+            listener,
+        )
+        self._mapped: list[str] = []
+        self._reading: asyncio.Task[None] | None = None
+        self._failures: Counter[str] = Counter()
+        self._stream_of = lru_cache(maxsize=250_000)(self._find_stream)
+
+    def trouble(self) -> str:
+        """Empty when everything is subscribed."""
+        for link in (self.link, self._readings) if self._mapped else (self.link,):
+            if not link.ready:
+                return link.trouble or "not connected"
+        return ""
+
+    async def run(self) -> None:
+        try:
+            await self.link.run(self._on_connect)
+        finally:
+            if self._reading:
+                self._reading.cancel()
+                await asyncio.wait([self._reading])
+
+    def map_topics(self, filters: list[str]) -> None:
+        if filters == self._mapped:
+            return
+        previous, self._mapped = self._reading, filters
+
+        async def read() -> None:
+            if previous:
+                await asyncio.wait([previous])
+            if filters:
+                await self._readings.run(lambda connection: connection.subscribe_all(filters, qos=0))
+
+        if previous:
+            previous.cancel()
+        self._reading = asyncio.create_task(read())
+
+    async def _on_connect(self, connection: Connection) -> None:
+        identity, wanted, client_id = self._identity, self._settings.round_topics(), self.link.client_id
+        self._receipts.connected(connection.session_present)
+        if identity.session == client_id and not connection.session_present:
+            self._listener.on_session_lost()
+            log.warning("the broker lost our session, and what was queued in it; senders can safely resend")
+        if (seconds := connection.session_expiry) is not None:
+            log.warning("the broker drops our session and its queue after an absence", seconds=seconds)
+        stats = [_DROPPED] * self._settings.broker_stats
+        stale = [old for old in identity.subscriptions if old not in wanted + stats]
+        identity.session, identity.subscriptions = client_id, wanted + stats + stale
+        await self._if_allowed("dropping old subscriptions", lambda: connection.unsubscribe_all(stale))
+        identity.subscriptions = wanted + stats
+        await connection.subscribe_all(wanted, qos=1)
+        await self._if_allowed("reading $SYS", lambda: connection.subscribe_all(stats, qos=0, required=False))
+        self._listener.on_subscribed()
+        log.info("subscribed", broker=str(self.link.broker), topics=wanted, client_id=client_id)
+
+    async def _if_allowed(self, what: str, attempt: Callable[[], Awaitable[None]]) -> None:
+        if self._failures[what] >= _TRIES:
+            return
+        try:
+            await attempt()
+        except BrokerError:
+            self._failures[what] += 1
+            if self._failures[what] == _TRIES:
+                log.warning(f"the broker closes the connection on {what}; going on without")
+            raise
+        self._failures[what] = 0
+
+    def has_input(self) -> bool:
+        return bool(self.link.inbox)
+
+    def has_readings(self) -> bool:
+        return bool(self._readings.inbox)
+
+    def inputs(self) -> Iterator[tuple[str, bytes, bool]]:
+        """Each payload never taken before, with its stream and whether the broker has tried it before."""
+        is_new, stream_of = self._receipts.is_new, self._stream_of
+        for topic, payload, packet_id, flags in self.link.take():
+            if packet_id and not is_new(topic, payload, packet_id, flags & REDELIVERED):
+                continue  # its answers were committed with it, so they are published or will be
+            name = stream_of(topic)
+            if name is not None and not flags & RETAINED:
+                yield name, payload, flags & REDELIVERED != 0
+            elif name is not None:
+                self._listener.on_passed_over(name, _RETAINED)
+            elif (text := topic.decode(errors="replace")) != _DROPPED:
+                self._listener.on_passed_over(text, _NOT_SERVED)
+            else:
+                with suppress(ValueError):
+                    self.broker_dropped = float(payload)
+
+    def readings(self) -> list[tuple[str, bytes]]:
+        """Fresh values from mapped topics."""
+        taken = list(self._readings.take())
+        if taken:
+            self._readings.flush()
+        return [
+            (topic.decode(errors="replace"), value)
+            for topic, value, _, flags in taken
+            if not flags & RETAINED
+        ]
+
+    def before_commit(self) -> None:
+        self._receipts.seal()
+
+    def after_commit(self) -> None:
+        self.link.acknowledge()
+        self.link.flush()
+
+    def settle(self) -> None:
+        """Ask whether the broker has our acknowledgements. Call now and then, with nothing uncommitted."""
+        connection = self.link.connection
+        if connection and not any(connection.pings) and (forget := self._receipts.forgetter()):
+            connection.ping(forget)
+
+    def _find_stream(self, topic: bytes) -> str | None:
+        root, text = f"{self._settings.prefix}/rounds/", topic.decode(errors="replace")
+        name = text[len(root) :]
+        return name if f"{text}/".startswith(root) and self._settings.serves(name) else None
