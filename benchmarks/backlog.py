@@ -1,4 +1,4 @@
-"""How fast, and in how much memory, the daemon drains what a Mosquitto at its defaults queued while it was down."""
+"""The rate and memory at which the daemon drains what a stock Mosquitto queued while it was down."""
 
 import json
 import tempfile

@@ -1,1 +1,1 @@
-"""A seeded mix of bad input, refusals, backlogs, kills and cuts. Every stream must equal an undisturbed run."""
+"""A seeded mix of bad input, refusals, backlogs, kills and cuts. No stream may be the worse for it."""

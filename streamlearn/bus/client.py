@@ -121,12 +121,12 @@ class Connection(aiomqtt.Client):
         if error := self._disconnected.exception():  # aiomqtt caught it while writing
             self.farewell = repr(error)
 
-    async def subscribe_all(self, filters: list[str], qos: int, required: bool = True) -> None:
+    async def subscribe_all(self, filters: list[str], qos: int) -> None:
         for some in _few_at_a_time(filters):
             request = self.subscribe([(name, qos) for name in some], timeout=math.inf)
             codes = await self._reply(request, f"subscription to {some[0]}")
             for name, code in zip(some, codes, strict=False):
-                if required and code.value != qos:
+                if code.value != qos:
                     raise refused_subscription(name, code)
 
     async def unsubscribe_all(self, filters: list[str]) -> None:

@@ -20,6 +20,10 @@ class RetainDoubted(BrokerError):
     """A connection was refused, perhaps only because its will was to be retained."""
 
 
+class SubscriptionRefused(BrokerError):
+    """The broker said no in so many words."""
+
+
 def refused_connection(code: ReasonCode) -> BrokerError:
     parts = f"the broker refused the connection: {code}", _CONNECTION_HINTS.get(code.value)
     sort = RetainDoubted if code.value == _RETAIN_NOT_SUPPORTED else BrokerError
@@ -28,7 +32,7 @@ def refused_connection(code: ReasonCode) -> BrokerError:
 
 def refused_subscription(name: str, code: ReasonCode) -> BrokerError:
     hint = "check its ACL" if code.is_failure else "it must allow QoS 1"
-    return BrokerError(f"the broker refused the subscription to {name} ({code}); {hint}")
+    return SubscriptionRefused(f"the broker refused the subscription to {name} ({code}); {hint}")
 
 
 def refused_publish(code: int) -> str:

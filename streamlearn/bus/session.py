@@ -11,6 +11,7 @@ import structlog
 
 from streamlearn.bus.broker import Broker
 from streamlearn.bus.client import Connection
+from streamlearn.bus.hints import SubscriptionRefused
 from streamlearn.bus.link import Link
 from streamlearn.bus.packets import REDELIVERED, RETAINED
 from streamlearn.bus.receipts import Receipts
@@ -112,7 +113,7 @@ class Session:
         await self._if_allowed("dropping old subscriptions", lambda: connection.unsubscribe_all(stale))
         identity.subscriptions = wanted + stats
         await connection.subscribe_all(wanted, qos=1)
-        await self._if_allowed("reading $SYS", lambda: connection.subscribe_all(stats, qos=0, required=False))
+        await self._if_allowed("reading $SYS", lambda: connection.subscribe_all(stats, qos=0))
         self._listener.on_subscribed()
         log.info("subscribed", broker=str(self.link.broker), topics=wanted, client_id=client_id)
 
@@ -121,12 +122,15 @@ class Session:
             return
         try:
             await attempt()
+            self._failures[what] = 0
+        except SubscriptionRefused:  # RabbitMQ says so, and then closes the connection too
+            self._failures[what] = _TRIES
+            log.warning(f"the broker refuses {what}; going on without")
         except BrokerError:
             self._failures[what] += 1
             if self._failures[what] == _TRIES:
                 log.warning(f"the broker closes the connection on {what}; going on without")
             raise
-        self._failures[what] = 0
 
     def has_input(self) -> bool:
         return bool(self.link.inbox)

@@ -1,4 +1,4 @@
-"""A daemon with an empty cache. Its children wait at a gate, so a compilation lasts as long as a test needs."""
+"""A daemon with an empty cache. Its children wait at a gate, so a compilation lasts as long as needed."""
 
 import json
 import signal

@@ -33,12 +33,13 @@ def test_an_array_over_an_unannounced_limit_is_split_and_a_single_answer_parked(
     start_broker, start_daemon, connect
 ):
     broker = start_broker("max_packet_size 10000\n")
-    daemon, client = start_daemon(broker.url, *OLD), connect(broker.port)
+    daemon = start_daemon(broker.url, *OLD, env={"STREAMLEARN_LIMITS_NAME_LENGTH": "9000"})
+    client = connect(broker.port)
     client.send("s", [vote(round) for round in range(280)])
     client.wait_rounds("s", range(280))
     assert events(daemon, "too large")[0]["topic"] == "streamlearn/predictions/s"
 
-    client.send("wide", {"round": 1, "advice": [f"{n:0>20}" for n in range(390)]})  # its answer is larger
+    client.send("wide", vote(1, "x" * 6_000))  # its answer names the label twice
     wait_until(lambda: daemon.metric("streams_refused") == 1)
     assert client.ask("wide", vote(2))["round"] == 2
     daemon.kill()
@@ -49,6 +50,7 @@ def test_an_array_over_an_unannounced_limit_is_split_and_a_single_answer_parked(
     broker.stop()
     broker.config.write_text(broker.config.read_text().replace("10000", "1000000"))
     broker.start()
+    client.close()
     client = connect(broker.port)
     daemon.start()
     client.wait_rounds("wide", [1])

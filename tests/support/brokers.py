@@ -17,7 +17,8 @@ class Nats(Program):
         self.url = f"mqtt://127.0.0.1:{self.port}"
         config = Path(folder) / "nats.conf"
         config.write_text(
-            f'server_name: test\nlisten: "127.0.0.1:{free_port()}"\njetstream {{ store_dir: "{folder}/nats" }}\n'
+            f'server_name: test\nlisten: "127.0.0.1:{free_port()}"\n'
+            f'jetstream {{ store_dir: "{folder}/nats" }}\n'
             f'mqtt {{ listen: "127.0.0.1:{self.port}", ack_wait: "{ack_wait}" }}\n'
         )
         super().__init__([find_program("nats-server"), "-c", config], config.with_suffix(".log"))
