@@ -87,10 +87,15 @@ def backlog(world):
 
 
 def broker_restart(world):
+    """With an ACL, Mosquitto queues nothing for a restored session until its client is back."""
     world.wait_sent()
+    world.daemon.process.send_signal(signal.SIGSTOP)
     world.broker.stop()
+    before = len(world.broker.output())
     world.broker.start()
-    world.client.wait_subscribed()
+    wait_until(lambda: " as soak " in world.broker.output()[before:])
+    world.daemon.process.send_signal(signal.SIGCONT)
+    wait_until(lambda: " as streamlearn-" in world.broker.output()[before:])
 
 
 def broker_crash(world):
@@ -99,7 +104,9 @@ def broker_crash(world):
     world.broker.kill()
     world.saved.unlink(missing_ok=True)
     world.daemon.kill()
+    before = len(world.broker.output())
     world.broker.start()
+    wait_until(lambda: " as soak " in world.broker.output()[before:])
     world.client.wait_subscribed()
     world.daemon.start()
 

@@ -79,7 +79,8 @@ class Link:
         connection = self._new_connection(self.will and (*self.will, retain), self._on_read)
         try:
             async with connection:
-                self._signs_of_no_retain *= not retain
+                if retain:
+                    self._signs_of_no_retain = 0
                 self.connection, self._taken, self._acks = connection, [], b""
                 self.trouble = "subscribing, behind whatever the broker has queued"
                 await on_connect(connection)
@@ -98,7 +99,7 @@ class Link:
         """Stay connected for ever, backing off with jitter."""
         failures, told = 0, ("", 0.0)
         while True:
-            started, sent = time.monotonic(), self.sender.sent
+            started, sent, signs = time.monotonic(), self.sender.sent, self._signs_of_no_retain
             try:
                 await self.run_once(on_connect)
             except BrokerError as error:
@@ -108,9 +109,10 @@ class Link:
             if self.trouble != told[0] or started - told[1] > 30:
                 told = self.trouble, started
                 log.warning("no broker; trying again", broker=str(self.broker), cause=self.trouble)
-            seeking_culprit = self.sender.suspicious and self.sender.sent > sent
+            # Finding out what the broker refuses takes several connections, and is no reason to back off.
+            probing = (self.sender.suspicious and self.sender.sent > sent) or self._signs_of_no_retain > signs
             lasted = time.monotonic() - started > _LONGEST_PAUSE
-            failures = 0 if lasted or seeking_culprit else min(failures + 1, 10)
+            failures = 0 if lasted or probing else min(failures + 1, 10)
             await asyncio.sleep(random.uniform(0.5, 1) * min(0.05 * 2**failures, _LONGEST_PAUSE))
             while self._persistent and self.inbox:  # or they would be taken for the next connection's
                 await asyncio.sleep(0.02)

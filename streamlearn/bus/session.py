@@ -39,7 +39,7 @@ class Listener(Protocol):
 
     def on_activity(self) -> None: ...
 
-    def on_subscribed(self) -> None: ...
+    def on_ready(self) -> None: ...
 
     def on_session_lost(self) -> None: ...
 
@@ -114,7 +114,7 @@ class Session:
         identity.subscriptions = wanted + stats
         await connection.subscribe_all(wanted, qos=1)
         await self._if_allowed("reading $SYS", lambda: connection.subscribe_all(stats, qos=0))
-        self._listener.on_subscribed()
+        self._listener.on_ready()
         log.info("subscribed", broker=str(self.link.broker), topics=wanted, client_id=client_id)
 
     async def _if_allowed(self, what: str, attempt: Callable[[], Awaitable[None]]) -> None:

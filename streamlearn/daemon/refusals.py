@@ -86,7 +86,8 @@ class Refusals:
 
     def _on_refused(self, message: Outgoing, code: int, cause: str) -> None:
         topic, size = message.topic.decode()[:300], len(message.payload)
-        too_large = code == PACKET_TOO_LARGE or (code == CLOSED and size >= _SMALL)
+        forbidden = message.topic in self.parked and self.parked[message.topic].held_from == 0
+        too_large = code == PACKET_TOO_LARGE or (code == CLOSED and size >= _SMALL and not forbidden)
         if too_large and len(parts := _split(message, size // 2)) > 1:
             self._sender.queue.extendleft(reversed(parts))
             if code == CLOSED:

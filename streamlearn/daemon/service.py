@@ -94,7 +94,7 @@ class Service:
             self.outlet.publish()
             self.link.flush()
 
-    def on_subscribed(self) -> None:
+    def on_ready(self) -> None:
         self._say(b"online")
         self.engine.changed.update(dict.fromkeys(self.engine.streams))  # it may have lost what it retained
 

@@ -3,6 +3,8 @@
 import json
 import resource
 import signal
+import sqlite3
+from contextlib import closing
 
 import pytest
 
@@ -126,6 +128,15 @@ def test_a_message_that_kills_the_process_is_set_aside_after_the_restart(
     daemon.start()
     assert client.wait("rejected/s")[0]["reason"] == "internal_error"
     assert client.ask("s", whole(1))["round"] == 1
+
+
+def test_an_answer_that_an_older_version_left_in_the_outbox_is_published(broker, client, start_daemon):
+    daemon = start_daemon(broker.url)
+    daemon.stop()
+    with closing(sqlite3.connect(daemon.state_dir / "streamlearn.db")) as db, db:
+        db.execute("INSERT INTO outbox VALUES (7, 'streamlearn/predictions/s', ?)", [b'{"round": 1}'])
+    daemon.start()
+    assert client.wait("predictions/s") == [{"round": 1}]
 
 
 def test_a_second_daemon_on_the_same_directory_is_refused(broker, start_daemon):

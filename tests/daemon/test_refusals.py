@@ -29,6 +29,36 @@ def test_every_malformed_packet_is_named_and_the_connection_made_again(wire, cli
     assert {"malformed" in line["cause"] for line in events(daemon, "no broker")} == {True}
 
 
+def test_an_error_while_reading_and_a_silent_broker_each_end_the_connection(
+    wire, client, start_daemon, tmp_path
+):
+    env = patched(
+        tmp_path,
+        "from streamlearn.bus import client, sender\n"
+        "client._PING_EVERY, client._LONGEST_SILENCE = 0.1, 2\n"
+        "confirm, faults = sender.Sender.confirm, [0]\n"
+        "sender.Sender.confirm = lambda s, c: 1 / faults.pop() if c and faults else confirm(s, c)\n",
+    )
+    daemon = start_daemon(wire.url, env=env)
+    wait_until(lambda: "ZeroDivisionError" in daemon.output())
+    assert client.ask("s", vote(1))["round"] == 1
+    wire.deaf = True
+    wait_until(lambda: "silent" in daemon.output())
+    wire.cut()
+    client.send("s", vote(2))
+    client.wait_rounds("s", [2])
+
+
+def test_cuts_at_the_worst_moment_only_delay_a_prediction(wire, client, start_daemon):
+    daemon = start_daemon(wire.url)
+    wire.closes_on = b"unlucky"
+    client.send("s", vote("unlucky"))
+    wait_until(lambda: events(daemon, "refused a publish"))
+    wire.closes_on = None
+    client.wait_rounds("s", ["unlucky"])
+    daemon.wait_ready()
+
+
 def test_an_array_over_an_unannounced_limit_is_split_and_a_single_answer_parked(
     start_broker, start_daemon, connect
 ):
@@ -57,7 +87,8 @@ def test_an_array_over_an_unannounced_limit_is_split_and_a_single_answer_parked(
 
 
 @pytest.mark.parametrize("broker", ["nats"], indirect=True)
-def test_an_answer_over_the_default_limit_of_nats_is_split(broker, client, start_daemon):
+def test_an_answer_over_the_default_limit_of_nats_arrives(broker, client, start_daemon):
+    """Whole or split: not every version holds MQTT clients to the limit."""
     start_daemon(broker.url, *OLD)
     client.send("s", [vote(round, "x" * 100) for round in range(5_000)])
     client.wait_rounds("s", range(5_000))
