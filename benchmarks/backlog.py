@@ -58,7 +58,7 @@ def drain(count, size, advice, protocol, settings):
         live = size * load.flat_out(sample, ahead=max(500 // size, 4))
         daemon.stop()
         queued = encode(batches("queued", count, size, advice))
-        while some := list(islice(queued, 10)):
+        while some := list(islice(queued, max(2_000 // size, 10))):
             load.send_confirmed(some)
         daemon.start(ready=False)
         while "started" not in daemon.output().rpartition("stopped")[2]:
