@@ -178,6 +178,7 @@ def huge_integers(world):
 
 def nan_in_a_distribution(world):
     advice = {"ann": {"H": 0.5, "A": 0.5}, "bob": {"H": float("nan"), "A": 1.0}}
+    world.wait_answered("mean/nan", ann=advice["ann"], bob=advice["ann"])
     world.wait_answered("mean/nan", **advice)
     world.restart()
     world.send(*world.sent[-1])
@@ -195,11 +196,16 @@ def emptied_cache_file(world):
 
 def reload_at_the_limit_of_streams(world):
     world.settle()
-    mapped = '[streams.mapped]\nevery = "1h"\noutcome.topic = "meter"\nexperts.m.topic = "model"\n'
-    world.reload(f"{SETTINGS}{mapped}[limits]\nstreams = 1\n")
+    mapped = '[streams.{}]\nevery = "1h"\noutcome.topic = "meter"\nexperts.m.topic = "model"\n'
+    first = SETTINGS + mapped.format("first")
+    world.reload(first)
+    world.reload(f"{first}{mapped.format('second')}[limits]\nstreams = 1\n")
+    world.daemon.wait_ready()
     world.client.publish("meter", "1").wait_for_publish()
     world.wait_answered("a")
     world.reload(SETTINGS)
+    for stream in ("first", "second"):
+        world.send(stream, DELETE)
 
 
 ENGINE = [huge_integers, nan_in_a_distribution]

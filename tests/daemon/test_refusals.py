@@ -49,8 +49,9 @@ def test_an_error_while_reading_and_a_silent_broker_each_end_the_connection(
     client.wait_rounds("s", [2])
 
 
-def test_cuts_at_the_worst_moment_only_delay_a_prediction(wire, client, start_daemon):
-    daemon = start_daemon(wire.url)
+def test_cuts_at_the_worst_moment_only_delay_a_prediction(wire, client, start_daemon, tmp_path):
+    hasty = patched(tmp_path, "import streamlearn.daemon.refusals as r; r._FIRST_COSTLY_PAUSE = 0.5")
+    daemon = start_daemon(wire.url, env=hasty)
     wire.closes_on = b"unlucky"
     client.send("s", vote("unlucky"))
     wait_until(lambda: events(daemon, "refused a publish"))
