@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from streamlearn.bus.link import Link
 from streamlearn.bus.packets import RETAINED
-from streamlearn.engine.plan import Plan
+from streamlearn.engine.checked_settings import CheckedSettings
 from streamlearn.engine.readings import Feed
 from streamlearn.errors import Rejected
 
@@ -19,9 +19,9 @@ class Finding(NamedTuple):
     unusable: bool = False
 
 
-async def listen(plan: Plan, seconds: float) -> tuple[str, list[Finding]]:
+async def listen(checked: CheckedSettings, seconds: float) -> tuple[str, list[Finding]]:
     """The broker's address, and the latest from each topic."""
-    link, router = Link.passing(plan.settings), plan.router
+    link, router = Link.passing(checked.settings), checked.router
     heard: dict[Feed, dict[str, Finding]] = {feed: {} for feed in router.feeds}
 
     def on_activity() -> None:
@@ -39,7 +39,7 @@ async def listen(plan: Plan, seconds: float) -> tuple[str, list[Finding]]:
         link.flush()
 
     link.on_activity = on_activity
-    filters = plan.settings.round_topics() + router.filters()
+    filters = checked.settings.round_topics() + router.filters()
     await link.while_connected(filters, lambda: asyncio.sleep(seconds if heard else 0))
     findings: list[Finding] = []
     for feed, found in heard.items():

@@ -110,11 +110,11 @@ def check(
     from streamlearn.bus.probe import listen
     from streamlearn.cli import show
     from streamlearn.cli.configure import load_settings
-    from streamlearn.engine.plan import make_plan
+    from streamlearn.engine.checked_settings import check_settings
 
-    plan = make_plan(load_settings(config, flags))
+    checked = check_settings(load_settings(config, flags))
     show.show("The settings are valid.")
-    broker, findings = asyncio.run(listen(plan, seconds))
+    broker, findings = asyncio.run(listen(checked, seconds))
     show.show(f"Connected to {broker} and subscribed.")
     if findings:
         show.show(

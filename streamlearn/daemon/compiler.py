@@ -10,12 +10,11 @@ from typing import Self, TypeVar
 
 import structlog
 
-from streamlearn.engine.plan import Plan
+from streamlearn.compiled import loop
+from streamlearn.engine.checked_settings import CheckedSettings
 from streamlearn.errors import Compiling
-from streamlearn.learner.recipe import possible_kinds, rule_for
-from streamlearn.messages import Kind
-from streamlearn.rules import kernel
-from streamlearn.rules.rule import Rule
+from streamlearn.kinds.inference import likeliest
+from streamlearn.learner.method import load_loop, possible_kinds
 
 log = structlog.get_logger()
 T = TypeVar("T")
@@ -33,7 +32,7 @@ class Compiler:
         self._thread = threading.current_thread()
 
     async def __aenter__(self) -> Self:
-        kernel.compile_elsewhere = self._request
+        loop.compile_elsewhere = self._request
         return self
 
     async def __aexit__(self, *_: object) -> None:
@@ -41,7 +40,7 @@ class Compiler:
         for job in jobs:
             job.cancel()
         await asyncio.gather(*jobs, return_exceptions=True)
-        kernel.compile_elsewhere = None
+        loop.compile_elsewhere = None
 
     async def patiently(self, attempt: Callable[[], T]) -> T:
         """Try again after each rule that it needs."""
@@ -51,31 +50,32 @@ class Compiler:
             except Compiling:
                 await asyncio.wait(self.jobs.values(), return_when=asyncio.FIRST_COMPLETED)
 
-    def _request(self, rule: Rule, kind: Kind) -> None:
-        what = f"the rule {rule.name} for {kind} streams"
+    def _request(self, rule: str, kind: str) -> None:
+        what = f"the rule {rule} for {kind} streams"
         if what in self._tried or threading.current_thread() is not self._thread:
             return  # and so the caller compiles it
         if what not in self.jobs:
+            log.warning(f"compiling {what}; this happens once")
             self.jobs[what] = asyncio.create_task(self._compile(what, rule, kind))
         raise Compiling
 
-    async def _compile(self, what: str, rule: Rule, kind: Kind) -> None:
+    async def _compile(self, what: str, rule: str, kind: str) -> None:
         try:
             async with self._one_at_a_time:
-                if cause := await _run_child(rule.name, kind):
+                if cause := await _run_child(rule, kind):
                     log.warning("the compiler's process failed; compiling here", what=what, cause=cause)
                 # A thread, because if the child could not fill the cache this compiles once more.
                 with suppress(Exception):  # whoever needs the rule meets the same error, and reports it
-                    await asyncio.to_thread(kernel.kernel_for, rule, kind)
+                    await asyncio.to_thread(load_loop, rule, kind)
         finally:
             self._tried.add(what)
             self.finished += 1
             del self.jobs[what]
 
 
-async def _run_child(rule: str, kind: Kind) -> str:
+async def _run_child(rule: str, kind: str) -> str:
     """Returns what went wrong, if anything."""
-    code = f"from streamlearn import Learner; Learner(rule={rule!r}).new_book({kind!r}, False)"
+    code = f"from {load_loop.__module__} import load_loop; load_loop({rule!r}, {kind!r})"
     try:
         child = await asyncio.create_subprocess_exec(
             sys.executable, "-P", "-c", code, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE
@@ -93,10 +93,8 @@ async def _run_child(rule: str, kind: Kind) -> str:
     return f"status {child.returncode}: {errors[-300:].decode(errors='replace')}" if child.returncode else ""
 
 
-def load_likely_rules(plan: Plan) -> None:
+def load_likely_rules(checked: CheckedSettings) -> None:
     """So that the first round does not wait for the compiler."""
-    for section in (plan.settings.defaults, *map(plan.settings.for_stream, plan.settings.streams)):
-        kinds = possible_kinds(section.learning())
-        kind = "number" if section.outcome and "number" in kinds else kinds[0]
-        if rule := rule_for(section.learning(), kind):
-            kernel.kernel_for(rule, kind)
+    for section in (checked.settings.defaults, *map(checked.settings.for_stream, checked.settings.streams)):
+        kind = likeliest(possible_kinds(section.learning()), from_sensors=bool(section.outcome))
+        load_loop(section.rule or kind.default_rule, kind.name)

@@ -58,7 +58,7 @@ async def run_demo(
         ):
 
             def summaries() -> Summaries:
-                return {name: stream.learner.summary() for name, stream in service.engine.streams.items()}
+                return {name: stream.core.summary() for name, stream in service.engine.streams.items()}
 
             async def feed() -> None:
                 while service.trouble():

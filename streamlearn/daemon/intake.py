@@ -8,19 +8,19 @@ import time
 
 from streamlearn.daemon.compiler import Compiler
 from streamlearn.daemon.crash_guard import CrashGuard
+from streamlearn.engine.engine import Engine
 from streamlearn.store.queue import Queue
-from streamlearn.store.store import Store
 
 _COUNT = 4  # bytes before a waiting payload, for how many of its messages are done
 _READ_AT_ONCE = 2**16  # bytes
 
 
 class Intake:
-    def __init__(self, store: Store, waiting: Queue, compiler: Compiler, guard: CrashGuard) -> None:
-        self._store, self._engine = store, store.engine
+    def __init__(self, engine: Engine, waiting: Queue, compiler: Compiler, guard: CrashGuard) -> None:
+        self._engine = engine
         self._waiting, self._compiler, self._guard = waiting, compiler, guard
         # For each waiting stream, how many rules had been compiled when it last tried.
-        self._tried_at = dict.fromkeys(waiting.topics(store.db), -1)
+        self._tried_at = dict.fromkeys(waiting.topics(), -1)
 
     def receive(self, name: str, payload: bytes, now: float, suspect: bool) -> None:
         """`suspect`: it may be what the last run died of."""
@@ -48,7 +48,7 @@ class Intake:
 
     def _catch_up(self, name: str, now: float, until: float) -> int:
         tried, taken, last = self._tried_at.pop(name), 0, -1
-        while items := self._waiting.read(self._store.db, _READ_AT_ONCE, name, after=last):
+        while items := self._waiting.read(_READ_AT_ONCE, name, after=last):
             for last, _, item in items:
                 if taken and time.monotonic() >= until:
                     self._tried_at[name] = tried  # at the back, so that streams take turns

@@ -18,30 +18,33 @@ from streamlearn.daemon.compiler import Compiler, load_likely_rules
 from streamlearn.daemon.crash_guard import guarding
 from streamlearn.daemon.service import Service
 from streamlearn.daemon.web import Site
-from streamlearn.engine.plan import make_plan
+from streamlearn.engine.checked_settings import check_settings
+from streamlearn.engine.engine import Engine
 from streamlearn.errors import StreamlearnError
 from streamlearn.settings import Settings
 from streamlearn.store.store import Store
 
 log = structlog.get_logger()
 HISTORY_POINTS = 128
+_REMARK_PAUSE = 1.0  # seconds in which repeats of a remark are only added up
 _RELOADED = ("defaults", "streams", "limits", "journal_size", "metrics_streams", "metrics_experts")
 
 
 @asynccontextmanager
 async def daemon(settings: Settings, state_dir: Path) -> AsyncIterator[tuple[Service, str]]:
     """A service ready to run, and the URL of its HTTP server, which answers from the start."""
-    plan, broker = make_plan(settings), Broker.from_settings(settings)
+    checked, broker = check_settings(settings), Broker.from_settings(settings)
     async with AsyncExitStack() as stack:
         compiler = await stack.enter_async_context(Compiler())
         site = Site(compiler, str(broker), settings.prefix)
         url = await stack.enter_async_context(site.serving(settings.listen))
-        store = await compiler.patiently(lambda: stack.enter_context(Store.open(state_dir, HISTORY_POINTS)))
+        store = stack.enter_context(Store.open(state_dir))
         guard = stack.enter_context(guarding(state_dir))
-        store.engine.history_streams = settings.metrics_streams
-        await compiler.patiently(lambda: load_likely_rules(plan))
-        await compiler.patiently(lambda: store.configure(plan, time.time()))
-        service = Service(store, broker, guard, compiler)
+        options = store.identity.seed, HISTORY_POINTS, settings.metrics_streams, _REMARK_PAUSE
+        engine = await compiler.patiently(lambda: Engine(store, *options))
+        await compiler.patiently(lambda: load_likely_rules(checked))
+        await compiler.patiently(lambda: engine.configure(checked, time.time()))
+        service = Service(store, engine, broker, guard, compiler)
         gc.freeze()  # or each full collection would walk all of Numba, and stall a prediction
         site.show(service)
         stack.callback(site.show, None)  # before the store closes
@@ -79,9 +82,9 @@ async def _reload(service: Service, read_settings: Callable[[], Settings]) -> No
     try:
         fresh = read_settings()
         merged = replace(service.settings, **{name: getattr(fresh, name) for name in _RELOADED})
-        plan = make_plan(merged)
-        await service.compiler.patiently(lambda: load_likely_rules(plan))
-        await service.compiler.patiently(lambda: service.reconfigure(plan))
+        checked = check_settings(merged)
+        await service.compiler.patiently(lambda: load_likely_rules(checked))
+        await service.compiler.patiently(lambda: service.reconfigure(checked))
     except StreamlearnError as error:
         log.error("settings not reloaded; the old ones keep running", cause=str(error))
         return

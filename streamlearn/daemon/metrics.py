@@ -20,7 +20,7 @@ from prometheus_client.registry import Collector
 from streamlearn import __version__
 from streamlearn.daemon.service import Service
 from streamlearn.daemon.stream_metrics import StreamSeries
-from streamlearn.engine.counters import REASONS
+from streamlearn.engine.answers import REASONS
 from streamlearn.errors import StreamlearnError
 
 _CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
@@ -93,7 +93,7 @@ class DaemonCollector(Collector):
         yield _gauge("journal_bytes", "About how much the journal holds.", store.size())
         yield _gauge("journal_capacity_bytes", "The journal_size setting.", store.capacity)
         with suppress(StreamlearnError):  # a failing disk must not hide the metrics that tell of it
-            oldest = store.oldest_time()
+            oldest = store.reach()
             reach = 0.0 if oldest is None else _since(oldest)
             yield _gauge("journal_reach_seconds", "The age of the journal's oldest entry.", reach)
 

@@ -12,9 +12,9 @@ import msgspec
 import structlog
 
 from streamlearn.bus.sender import Outgoing, Promise
-from streamlearn.engine.engine import Answer
+from streamlearn.engine.answers import Answer
 from streamlearn.messages import Rejection
-from streamlearn.store.store import Store
+from streamlearn.store.queue import Queue
 
 log = structlog.get_logger()
 Row = list[tuple[bytes, bytes]]  # topics and payloads
@@ -29,9 +29,9 @@ def topic_for(prefix: str, sort: str, stream: str) -> bytes:
 
 
 class Outlet:
-    def __init__(self, store: Store, prefix: str, publish: Callable[[Iterable[Outgoing]], None]) -> None:
+    def __init__(self, outbox: Queue, prefix: str, publish: Callable[[Iterable[Outgoing]], None]) -> None:
         self.recent_rejections: deque[tuple[float, str, Rejection]] = deque(maxlen=50)
-        self._store, self._outbox, self._prefix, self._publish = store, store.outbox, prefix, publish
+        self._outbox, self._prefix, self._publish = outbox, prefix, publish
         self._predictions_topic = lru_cache(maxsize=250_000)(partial(topic_for, prefix, "predictions"))
         self._held: Row = []
         self._published, self._committed = 0, self._outbox.last_id  # ids of rows
@@ -49,9 +49,9 @@ class Outlet:
     def report(self, stream: str, rejection: Rejection, now: float) -> None:
         self.recent_rejections.append((now, stream[:256], rejection))
         what = "accepted with a remark" if rejection.accepted else "rejected"
-        log.warning(
-            what, stream=stream[:256], reason=rejection.reason, round=rejection.round, detail=rejection.detail
-        )
+        repeats = {"count": rejection.count} if rejection.count > 1 else {}
+        said = {"reason": rejection.reason, "round": rejection.round, "detail": rejection.detail}
+        log.warning(what, stream=stream[:256], **said, **repeats)
 
     def before_commit(self) -> None:
         if self._held:
@@ -68,7 +68,7 @@ class Outlet:
         if self._published == self._committed or room <= 0:
             return
         after, self._published = self._published, self._committed
-        for id, topic, payload in self._outbox.read(self._store.db, room, after=after):
+        for id, topic, payload in self._outbox.read(room, after=after):
             row = [(topic.encode(), payload)] if topic else _decode_row(payload)  # format 1: an answer a row
             promise = Promise(len(row), partial(self._confirmed, id, len(payload)))
             self._published = id

@@ -83,7 +83,7 @@ async def _listing(engine: Engine, query: str, offset: int, count: int) -> dict[
     rows = []
     for name in found[offset : offset + count]:
         if stream := engine.streams.get(name):  # it may have gone during a pause
-            rows.append(row(name, stream.learner.summary()))
+            rows.append(row(name, stream.core.summary()))
         await asyncio.sleep(0)
     return {"rows": rows, "offset": offset, "matched": len(found), "total": len(names)}
 
@@ -93,9 +93,9 @@ def _chosen(engine: Engine, name: str | None, now: float) -> dict[str, Any]:
     stream = engine.streams.get(name) if name else next(iter(engine.streams.values()), None)
     if stream is None:
         return {"view": None, "idle": None}
-    trace = stream.trace(engine.history_points)
+    trace = stream.core.trace(engine.history_points)
     return {
-        "view": stream_view(stream.name, stream.learner.summary(), trace, _MOST_EXPERTS),
+        "view": stream_view(stream.name, stream.core.summary(), trace, _MOST_EXPERTS),
         "idle": now - stream.last_input if stream.last_input else None,
     }
 

@@ -17,7 +17,6 @@ import structlog
 from streamlearn.bus.hints import PACKET_TOO_LARGE
 from streamlearn.bus.sender import CLOSED, Outgoing, Promise, Sender
 from streamlearn.store.queue import Item, Queue
-from streamlearn.store.store import Store
 
 log = structlog.get_logger()
 _SMALL = 1_000  # bytes; a smaller message is taken to be refused for its topic, not its size
@@ -40,9 +39,9 @@ class Refusal:
 
 
 class Refusals:
-    def __init__(self, sender: Sender, store: Store, parked: Queue, prefix: str) -> None:
-        self._sender, self._store, self._parked, self._root = sender, store, parked, f"{prefix}/".encode()
-        self.parked = {topic.encode(): Refusal() for topic in parked.topics(store.db)}
+    def __init__(self, sender: Sender, parked: Queue, prefix: str) -> None:
+        self._sender, self._parked, self._root = sender, parked, f"{prefix}/".encode()
+        self.parked = {topic.encode(): Refusal() for topic in parked.topics()}
         self._muted: dict[bytes, dict[bytes, Refusal]] = {}  # by sort, then topic
         self._largest = inf  # bytes in an array; a guess, where the broker announces no limit
         self._next_costly_trial = 0.0
@@ -134,7 +133,7 @@ class Refusals:
                     continue
                 self._next_costly_trial = now + _FIRST_COSTLY_PAUSE
             allowed = refusal.until and not refusal.pause
-            items = self._parked.read(self._store.db, _RETRIED_AT_ONCE if allowed else 0, topic.decode())
+            items = self._parked.read(_RETRIED_AT_ONCE if allowed else 0, topic.decode())
             if not items:
                 del self.parked[topic]
                 continue

@@ -23,10 +23,10 @@ from streamlearn.daemon.intake import Intake
 from streamlearn.daemon.outlet import Outlet
 from streamlearn.daemon.refusals import Refusals
 from streamlearn.daemon.states import States
-from streamlearn.engine.plan import Plan
+from streamlearn.engine.checked_settings import CheckedSettings
+from streamlearn.engine.engine import Engine
 from streamlearn.messages import Rejection
 from streamlearn.store.database import CannotWrite
-from streamlearn.store.queue import Queue, create_queues
 from streamlearn.store.store import Store
 
 log = structlog.get_logger()
@@ -39,20 +39,20 @@ _AWAY = 10.0  # a pause this long is time spent down
 
 
 class Service:
-    def __init__(self, store: Store, broker: Broker, guard: CrashGuard, compiler: Compiler) -> None:
-        self.store, self.engine, self.compiler = store, store.engine, compiler
-        self.settings = settings = store.engine.plan.settings
-        create_queues(store.db)
-        queues = receipts, parked, waiting = [Queue(store.db, t) for t in ("receipts", "parked", "waiting")]
-        store.tables += queues
-        stored = {id: payload for id, _, payload in receipts.read(store.db, inf)}
+    def __init__(
+        self, store: Store, engine: Engine, broker: Broker, guard: CrashGuard, compiler: Compiler
+    ) -> None:
+        self.store, self.engine, self.compiler = store, engine, compiler
+        self.settings = settings = engine.settings
+        outbox, receipts, parked, postponed = map(store.queue, ("outbox", "receipts", "parked", "postponed"))
+        stored = {id: payload for id, _, payload in receipts.read(inf)}
         self.session = Session(broker, settings, store.identity, Receipts(receipts, stored), self)
         self.link = self.session.link
-        self.refusals = Refusals(self.link.sender, store, parked, settings.prefix)
-        self.outlet = Outlet(store, settings.prefix, self.refusals.publish)
+        self.refusals = Refusals(self.link.sender, parked, settings.prefix)
+        self.outlet = Outlet(outbox, settings.prefix, self.refusals.publish)
         self.disk_trouble = ""
         self.on_processed: Callable[[float, int], None] | None = None  # seconds, for that many messages
-        self._intake = Intake(store, waiting, compiler, guard)
+        self._intake = Intake(engine, postponed, compiler, guard)
         self._states = States(self.engine, settings.prefix)
         self._failure: asyncio.Future[None] = asyncio.get_running_loop().create_future()
         self._timer: asyncio.TimerHandle | None = None
@@ -72,19 +72,19 @@ class Service:
             await stop.wait()
             await self._say_goodbye()
 
-        self.session.map_topics(self.engine.plan.router.filters())
+        self.session.map_topics(self.engine.checked.router.filters())
         try:
             await race(self.session.run(), self._tick(), until_stopped(), self._failure)
         finally:
             self._stopping = True
             self._retry_at = inf
 
-    def reconfigure(self, plan: Plan) -> None:
+    def reconfigure(self, checked: CheckedSettings) -> None:
         """Changes nothing if it raises: `SettingsError` when a stream cannot follow, or `Compiling`."""
         self.turn()  # a tick that is due belongs to the old settings
-        self.store.configure(plan, time.time())
-        self.settings = plan.settings
-        self.session.map_topics(plan.router.filters())
+        self.engine.configure(checked, time.time())
+        self.settings = checked.settings
+        self.session.map_topics(checked.router.filters())
         self.turn()
 
     def on_activity(self) -> None:
@@ -102,7 +102,7 @@ class Service:
         self.engine.counters.sessions_lost += 1
 
     def on_passed_over(self, stream: str, rejection: Rejection) -> None:
-        self.engine.count(rejection.reason)
+        self.engine.counters.count(rejection.reason)
         self.outlet.report(stream, rejection, time.time())
 
     def _say(self, status: bytes) -> None:
@@ -131,9 +131,9 @@ class Service:
             self.session.settle()
         self._say(b"offline")
         await self.link.drain(3.0)
-        self.store.save_all()
+        self.engine.save(everything=True)
         with suppress(CannotWrite):  # what it holds was never acknowledged
-            self.store.commit()
+            self.engine.commit()
 
     def turn(self) -> None:
         """An error that the engine lets through ends the daemon, with nothing more committed."""
@@ -165,7 +165,7 @@ class Service:
         self.outlet.before_commit()
         self.session.before_commit()
         try:
-            self.store.commit()
+            self.engine.commit()
         except CannotWrite as error:
             if not self.disk_trouble:
                 log.error("nothing is acknowledged until the store can be written", cause=str(error))
@@ -186,7 +186,7 @@ class Service:
             taken += 1
             if time.monotonic() > until:
                 break
-        self.outlet.hold(self.engine.take_answers(), now)
+        self.outlet.hold(self.engine.answers.take(), now)
         return taken
 
     def _keep_time(self, clock: float, now: float, busy: bool) -> int:
@@ -206,7 +206,7 @@ class Service:
                 engine.advance(now)
             elif busy:  # the backlog is still coming in
                 self._patient_until = min(clock + _GRACE, self._resumed_at + _LONGEST_GRACE)
-        self.outlet.hold(engine.take_answers(), now)
+        self.outlet.hold(engine.answers.take(), now)
         if 0 <= (delay := engine.due() - now) < _TICK:
             self._wake_in(delay)
         return len(readings)

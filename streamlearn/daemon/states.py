@@ -37,6 +37,6 @@ class States:
             resting[name] = clock
             stream = engine.streams.get(name)
             # An empty payload clears a retained message.
-            payload = msgspec.json.encode(stream.learner.summary()) if stream else b""
+            payload = msgspec.json.encode(stream.core.summary()) if stream else b""
             states.append(Outgoing(topic_for(self._prefix, "state", name), payload, retain=True))
         return states

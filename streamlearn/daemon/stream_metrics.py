@@ -6,15 +6,10 @@ cannot pause between streams, so they are written here.
 
 from collections.abc import Iterator
 
-import numpy as np
-
-from streamlearn.engine.counters import Carried, Totals
 from streamlearn.engine.stream import Stream
-from streamlearn.learner.book import Book
-from streamlearn.learner.model import Model
-from streamlearn.rules import layout as at
+from streamlearn.rules.rule import RECENT_ROUNDS
 
-_RECENT = f"over the last {at.RING_ROUNDS} scored rounds"
+_RECENT = f"over the last {RECENT_ROUNDS} scored rounds"
 _MEANINGS = {
     "stream_info": "Always 1; the labels say how the stream learns.",
     "predictions_total": "Predictions made.",
@@ -47,39 +42,39 @@ class StreamSeries:
         self._samples: dict[str, list[str]] = {metric: [] for metric in _MEANINGS}
 
     def add(self, stream: Stream, idle_seconds: float) -> None:
-        label, totals, book = f"stream={_quoted(stream.name)}", stream.totals(), stream.learner.book
+        label, now = f"stream={_quoted(stream.name)}", stream.core.standing(self._most_experts)
+        totals = now.totals
         values = {
             "predictions_total": totals.predictions,
             "rounds_total": totals.rounds,
             "unscored_rounds_total": totals.unscored,
             "unknown_outcomes_total": totals.unknown_outcomes,
-            "pending_rounds": len(book.open) if book else 0,
+            "pending_rounds": now.pending,
             "idle_seconds": idle_seconds,
             "loss_total": totals.loss,
             "baseline_loss_total": totals.baseline_loss,
+            "mistakes_total": totals.loss if now.counts_mistakes else None,
+            "expected_mistakes_total": totals.expected_loss if now.counts_mistakes else None,
+            "recent_loss": now.recent_loss,
+            "recent_baseline_loss": now.recent_baseline_loss,
+            "regret": now.regret,
+            "regret_bound": now.regret_bound,
+            "experts_left_out": now.experts_left_out,
         }
-        if book:
-            model = book.model
-            values |= _scores(book, totals)
-            values["experts_left_out"] = max(len(model.panel.names) - self._most_experts, 0)
-            recipe = f'kind="{model.kind}",loss="{model.recipe.loss}",rule="{model.recipe.rule}"'
-            self._write("stream_info", [f"{recipe},{label}"], [1])
-            self._add_experts(label, model, stream.carried)
         for metric, value in values.items():
-            self._samples[metric].append(f"streamlearn_{metric}{{{label}}} {value}\n")
-
-    def _add_experts(self, stream_label: str, model: Model, carried: Carried) -> None:
-        weights = model.arrays.weights()
-        heaviest = np.argsort(-np.abs(weights), kind="stable")[: self._most_experts]  # ridge's have signs
-        names = [model.panel.names[column] for column in heaviest.tolist()]
-        scores = model.arrays.experts[at.EXPERT_ROUNDS : at.EXPERT_REGRET + 1, heaviest]
-        rounds, losses, regrets = scores.tolist()
-        published = list(map(carried.expert_totals, names, rounds, losses))
-        labels = [f"expert={_quoted(name)},{stream_label}" for name in names]
-        self._write("expert_weight", labels, weights[heaviest].tolist())
-        self._write("expert_regret", labels, regrets)
-        self._write("expert_rounds_total", labels, [count for count, _ in published])
-        self._write("expert_loss_total", labels, [loss for _, loss in published])
+            if value is not None:
+                self._samples[metric].append(f"streamlearn_{metric}{{{label}}} {value}\n")
+        if method := now.method:
+            self._write(
+                "stream_info",
+                [f'kind="{method.kind}",loss="{method.loss}",rule="{method.rule}",{label}'],
+                [1],
+            )
+        labels = [f"expert={_quoted(expert.name)},{label}" for expert in now.heaviest]
+        self._write("expert_weight", labels, [expert.weight for expert in now.heaviest])
+        self._write("expert_regret", labels, [expert.regret for expert in now.heaviest])
+        self._write("expert_rounds_total", labels, [expert.rounds for expert in now.heaviest])
+        self._write("expert_loss_total", labels, [expert.loss for expert in now.heaviest])
 
     def _write(self, metric: str, labels: list[str], values: list[float]) -> None:
         pairs = zip(labels, values, strict=True)
@@ -90,20 +85,6 @@ class StreamSeries:
             sort = "counter" if metric.endswith("_total") else "gauge"
             yield f"# HELP streamlearn_{metric} {meaning}\n# TYPE streamlearn_{metric} {sort}\n"
             yield from self._samples.pop(metric)
-
-
-def _scores(book: Book, totals: Totals) -> dict[str, float]:
-    arrays = book.model.arrays
-    regret, bound = arrays.regret_and_bound()
-    scores = {"regret": regret}
-    if bound is not None:
-        scores["regret_bound"] = bound
-    if book.model.kind == "label":
-        scores |= {"mistakes_total": totals.loss, "expected_mistakes_total": totals.expected_loss}
-    if rounds := len(recent := arrays.recent()):
-        scores["recent_loss"] = float(recent[:, at.RING_LOSS].sum()) / rounds
-        scores["recent_baseline_loss"] = float(recent[:, at.RING_BASELINE].sum()) / rounds
-    return scores
 
 
 def _quoted(name: str) -> str:

@@ -112,7 +112,7 @@ class Engine:
             self._after(stream)
 
     def receive(self, name: str, payload: bytes, now: float, done: int = 0) -> int | None:
-        """Take one payload from a stream's topic. Its first `done` messages are only answered again.
+        """Take one payload from a stream's topic. Its first `done` messages were taken before.
 
         Returns None or, if it must wait for a rule to compile, how many of its messages are done.
         """
@@ -123,22 +123,18 @@ class Engine:
             self._refuse(name, refusal, None)
             answers.release(now)
             return None
-        for index, message in enumerate(decoded if isinstance(decoded, list) else (decoded,)):
+        for index, message in enumerate(decoded[done:] if isinstance(decoded, list) else (decoded,), done):
             try:
-                answer = self._repeat(name, message) if index < done else self.accept(name, message, now)
+                answer = self.accept(name, message, now)
             except Compiling:
                 stopped = index
                 break
             if answer:
                 predictions.append(answer)
         answers.release(now)
-        if stopped is None and (predictions or isinstance(decoded, list)):
+        if predictions or (stopped is None and isinstance(decoded, list)):
             answers.ready.append((name, predictions if isinstance(decoded, list) else predictions[0]))
         return stopped
-
-    def _repeat(self, name: str, message: Message) -> Prediction | None:
-        stream = self.streams.get(name)
-        return stream.published(message) if stream else None
 
     def accept(self, name: str, message: Message, now: float) -> Prediction | None:
         """Take one message. Its prediction is returned; its rejections join `answers`."""

@@ -96,7 +96,7 @@ class Stream:
     def accept(self, message: Message, now: float) -> Prediction | None:
         """Take a message's parts in order: its kind and round, its cancellation, its retirements."""
         if self._overdue:
-            raise Compiling
+            self._catch_up(now)
         round, kind, outcome = message.round, message.kind, None if message.cancel else message.outcome
         advice = self._advice_in(message) if type(message.advice) is list or self._models else message.advice
         if advice is None and outcome is None:
@@ -139,13 +139,6 @@ class Stream:
             raise Rejected("no_advice", 'the message has neither "advice" nor an "outcome"')
         return Result()
 
-    def published(self, message: Message) -> Prediction | None:
-        """The prediction that a message got when it was taken, if the journal still has it."""
-        if message.round is None or (message.advice is None and message.features is None):
-            return None
-        past = self.archive.recall(str(message.round))
-        return replace(past.prediction, round=message.round) if past and past.prediction else None
-
     def due(self) -> float:
         makers = (maker.due() for maker in (self.gatherer, self.clock) if maker)
         return min([*makers, self._retry_at if self._overdue else inf])
@@ -157,18 +150,24 @@ class Stream:
             made = self.gatherer.close_oldest()
         elif self.clock and when is not None and self.clock.due() <= when:
             made = self.clock.step()
-        if overdue := self._overdue:
-            self.archive.keep(_OVERDUE_SLOT, overdue)
-        overdue += filter(None, [made])
-        while overdue:
-            made = overdue.pop(0)
+        waited = bool(self._overdue)
+        self._overdue += filter(None, [made])
+        try:
+            self._catch_up(now, kept=waited)
+        except Compiling:
+            self._retry_at = now + _COMPILING_PAUSE
+            self.archive.keep(_OVERDUE_SLOT, self._overdue)
+
+    def _catch_up(self, now: float, kept: bool = True) -> None:
+        if kept:
+            self.archive.keep(_OVERDUE_SLOT, self._overdue)
+        while self._overdue:
+            made = self._overdue.pop(0)
             try:
                 self._play(made, now)
             except Compiling:
-                overdue.insert(0, made)
-                self._retry_at = now + _COMPILING_PAUSE
-                self.archive.keep(_OVERDUE_SLOT, overdue)
-                return
+                self._overdue.insert(0, made)
+                raise
             except Rejected as refusal:
                 self._answers.reject(self.name, Rejection(refusal.reason, refusal.detail, made.round))
 

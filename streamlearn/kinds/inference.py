@@ -61,3 +61,9 @@ def shows_numbers(values: Iterable[Any]) -> bool:
 def measured(advice: Iterable[Any], possible: list[type[Kind]]) -> type[Kind] | None:
     """Sensors that send 0 or 7 mean quantities."""
     return Number if Number in possible and majority(advice) is Number else None
+
+
+def likeliest(possible: list[type[Kind]], from_sensors: bool) -> type[Kind]:
+    """Before anything has been heard."""
+    usual = (Number, Label) if from_sensors else (Label, Number)
+    return next((kind for kind in usual if kind in possible), possible[0])

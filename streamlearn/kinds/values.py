@@ -135,7 +135,7 @@ def plain(value: Any, depth: int = 0) -> Any:
         if is_unicode(value):
             return str.__str__(value)
     elif (number := numeric(value)) is not None:
-        if abs(number) <= float_info.max:
+        if abs(number) <= float_info.max or (type(number) is float and not depth):
             return number
     elif isinstance(value, Mapping) and depth < _DEEPEST:
         return {

@@ -2,6 +2,7 @@
 
 from functools import lru_cache
 
+from streamlearn.compiled.loop import loop_for
 from streamlearn.errors import Rejected, SettingsError
 from streamlearn.kinds import KINDS
 from streamlearn.kinds.kind import Kind
@@ -47,3 +48,9 @@ def method_for(settings: Learning, kind: type[Kind]) -> Learning:
     parameters = {name: getattr(settings, name) or usual for name, usual in rule.parameters().items()}
     seed = (settings.seed or 0) if rule.draws and kind.drawn else None
     return Learning(kind.name, rule.name, seed=seed, **kind.complete(settings), **parameters)  # type: ignore[arg-type]
+
+
+def load_loop(rule: str, kind: str) -> None:
+    """Compile it, unless the cache has it."""
+    if found := rule_for(Learning(rule=rule), KINDS[kind]):
+        loop_for(found, KINDS[kind])

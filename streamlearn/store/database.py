@@ -17,6 +17,7 @@ _CHECKED_WHOLE_UP_TO = 32 * 2**20  # beyond it a check would make restarts grow 
 
 # `pages` and `sizes` list the journal by stream. `waiting` has the rounds that go with each snapshot, and
 # `rescued` their entries once trimming has reached them, until it reaches the entry at which they `closed`.
+# The last three, like `outbox`, are the daemon's queues.
 SINCE_FORMAT_2 = """
 CREATE TABLE {schema}.pages (
     stream INTEGER NOT NULL, seq INTEGER NOT NULL, size INTEGER NOT NULL,
@@ -31,6 +32,11 @@ CREATE TABLE {schema}.rescued (
     crc INTEGER NOT NULL, entries BLOB NOT NULL, round TEXT NOT NULL, closed INTEGER);
 CREATE INDEX {schema}.rescued_by_round ON rescued (stream, round);
 CREATE INDEX {schema}.rescued_by_closing ON rescued (stream, closed);
+CREATE TABLE {schema}.receipts (id INTEGER PRIMARY KEY, topic TEXT NOT NULL, payload BLOB NOT NULL);
+CREATE TABLE {schema}.parked (id INTEGER PRIMARY KEY, topic TEXT NOT NULL, payload BLOB NOT NULL);
+CREATE TABLE {schema}.postponed (id INTEGER PRIMARY KEY, topic TEXT NOT NULL, payload BLOB NOT NULL);
+CREATE INDEX {schema}.parked_by_topic ON parked (topic);
+CREATE INDEX {schema}.postponed_by_topic ON postponed (topic);
 """
 _SCHEMA = f"""
 PRAGMA application_id = {_APPLICATION_ID};

@@ -6,15 +6,6 @@ from typing import NamedTuple
 
 from streamlearn.store.database import translated
 
-# The outbox has the same columns, and is in the main schema.
-_SCHEMA = """
-CREATE TABLE IF NOT EXISTS receipts (id INTEGER PRIMARY KEY, topic TEXT NOT NULL, payload BLOB NOT NULL);
-CREATE TABLE IF NOT EXISTS parked (id INTEGER PRIMARY KEY, topic TEXT NOT NULL, payload BLOB NOT NULL);
-CREATE TABLE IF NOT EXISTS waiting (id INTEGER PRIMARY KEY, topic TEXT NOT NULL, payload BLOB NOT NULL);
-CREATE INDEX IF NOT EXISTS parked_by_topic ON parked (topic);
-CREATE INDEX IF NOT EXISTS waiting_by_topic ON waiting (topic);
-"""
-
 
 class Item(NamedTuple):
     id: int
@@ -22,16 +13,11 @@ class Item(NamedTuple):
     payload: bytes
 
 
-def create_queues(db: sqlite3.Connection) -> None:
-    with translated():
-        db.executescript(_SCHEMA)
-
-
 class Queue:
     """Reading sees what is committed, less what has been removed since."""
 
     def __init__(self, db: sqlite3.Connection, table: str) -> None:
-        self._table = table
+        self._db, self._table = db, table
         self._changes: dict[int, Item | None] = {}
         with translated():
             self.last_id: int = db.execute(f"SELECT coalesce(max(id), 0) FROM {table}").fetchone()[0]
@@ -47,17 +33,15 @@ class Queue:
     def remove(self, id: int) -> None:
         self._changes[id] = None
 
-    def topics(self, db: sqlite3.Connection) -> list[str]:
+    def topics(self) -> list[str]:
         with translated():
-            return [topic for (topic,) in db.execute(f"SELECT DISTINCT topic FROM {self._table}")]
+            return [topic for (topic,) in self._db.execute(f"SELECT DISTINCT topic FROM {self._table}")]
 
-    def read(
-        self, db: sqlite3.Connection, size: float, topic: str | None = None, after: int = -1
-    ) -> list[Item]:
+    def read(self, size: float, topic: str | None = None, after: int = -1) -> list[Item]:
         """The oldest items, until they come to `size` bytes."""
         query = f"SELECT * FROM {self._table} WHERE id > ? AND topic {'IS NOT' if topic is None else '='} ?"
         items = []
-        with translated(), closing(db.execute(f"{query} ORDER BY id", (after, topic))) as rows:
+        with translated(), closing(self._db.execute(f"{query} ORDER BY id", (after, topic))) as rows:
             for row in rows:
                 if item := self._changes.get(row[0], Item(*row)):
                     items.append(item)
@@ -69,10 +53,12 @@ class Queue:
     def has_changes(self) -> bool:
         return bool(self._changes)
 
-    def write(self, db: sqlite3.Connection) -> None:
+    def write(self) -> None:
         if removed := [(id,) for id, item in self._changes.items() if item is None]:
-            db.executemany(f"DELETE FROM {self._table} WHERE id = ?", removed)
-        db.executemany(f"REPLACE INTO {self._table} VALUES (?, ?, ?)", filter(None, self._changes.values()))
+            self._db.executemany(f"DELETE FROM {self._table} WHERE id = ?", removed)
+        self._db.executemany(
+            f"REPLACE INTO {self._table} VALUES (?, ?, ?)", filter(None, self._changes.values())
+        )
 
     def committed(self) -> None:
         self._changes = {}

@@ -14,7 +14,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from copy import copy
 from pathlib import Path
-from typing import Any, Protocol, Self, TypeVar
+from typing import Any, Self, TypeVar
 
 import msgspec
 from msgspec import Struct
@@ -23,7 +23,7 @@ from streamlearn.store import database, upkeep
 from streamlearn.store.database import damaged, translated
 from streamlearn.store.journal import Changes, Ledger, StreamJournal
 from streamlearn.store.migration import migrate
-from streamlearn.store.outbox import Outbox
+from streamlearn.store.queue import Queue
 from streamlearn.store.recovery import read_journals
 from streamlearn.store.upkeep import Progress
 
@@ -45,17 +45,6 @@ class Identity(Struct):
     subscriptions: list[str] = []
 
 
-class Table(Protocol):
-    """State of a driver's own, which is committed together with the journal."""
-
-    def has_changes(self) -> bool: ...
-
-    def write(self, db: sqlite3.Connection) -> None:
-        """Inside the transaction, which may yet fail and be tried again."""
-
-    def committed(self) -> None: ...
-
-
 class Store(Ledger):
     def __init__(self, db: sqlite3.Connection) -> None:
         super().__init__(db)
@@ -67,9 +56,8 @@ class Store(Ledger):
             self._progress = msgspec.json.decode(self._meta.get("progress", b"{}"), type=Progress)
             self._last_stream = self._progress.last_stream
             read_journals(self, self._progress)
-            self.outbox = Outbox(db)
         self.identity = self.remembered("identity", Identity)
-        self.tables: list[Table] = [self.outbox]
+        self._queues: list[Queue] = []
 
     @classmethod
     @contextmanager
@@ -103,6 +91,11 @@ class Store(Ledger):
         with _reading():
             value = self._remembered[key] = msgspec.json.decode(self._meta.get(key, b"{}"), type=type)
         return value
+
+    def queue(self, table: str) -> Queue:
+        """One of the daemon's queues, which is committed together with the journal from now on."""
+        self._queues.append(Queue(self.db, table))
+        return self._queues[-1]
 
     def streams(self) -> Iterable[StreamJournal]:
         return list(self.journals.values())
@@ -147,7 +140,7 @@ class Store(Ledger):
 
     def commit(self, index: bool = False) -> None:
         self.seal()
-        changes, tables = self.changes, [table for table in self.tables if table.has_changes()]
+        changes, queues = self.changes, [queue for queue in self._queues if queue.has_changes()]
         indexing = (
             self.seq - self._progress.indexed >= max(_INDEX_EVERY, 4 * len(self.unindexed))
             or self.written - self._indexed_bytes > min(_LONGEST_TAIL, self.capacity // 32)
@@ -156,7 +149,7 @@ class Store(Ledger):
         )
         meta = {key: msgspec.json.encode(value) for key, value in self._remembered.items()}
         meta = {key: value for key, value in meta.items() if value != self._meta.get(key)}
-        if not (meta or indexing or tables or changes != _NOTHING):
+        if not (meta or indexing or queues or changes != _NOTHING):
             return
         progress, trimmed = copy(self._progress), set[int]()
         with translated():
@@ -164,8 +157,8 @@ class Store(Ledger):
                 if not self.db.in_transaction:
                     self.db.execute("BEGIN IMMEDIATE")
                 self._write(changes)
-                for table in tables:
-                    table.write(self.db)
+                for queue in queues:
+                    queue.write()
                 if indexing or changes.snapshots:
                     progress.seq, progress.last_stream = self.seq, self._last_stream
                     progress.saved = next((first.seq - 1 for first in self.unsaved.values()), self.seq)
@@ -180,8 +173,8 @@ class Store(Ledger):
                 raise
         self.changes, self._progress = Changes(), progress
         self._meta.update(meta)
-        for table in tables:
-            table.committed()
+        for queue in queues:
+            queue.committed()
         for stream in trimmed:
             self.journals[stream].complete = False
         if indexing:

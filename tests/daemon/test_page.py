@@ -79,7 +79,7 @@ def test_it_is_read_only_and_shows_no_secret(broker, start_daemon):
 
 
 def test_a_search_of_100_000_streams_lets_other_work_run_and_streams_go():
-    stream = SimpleNamespace(learner=Learner())
+    stream = SimpleNamespace(core=Learner())
     streams = {f"Site/{number}": stream for number in range(100_000)}
 
     async def search_while_deleting():

@@ -75,7 +75,8 @@ def test_a_clock_set_back_repeats_no_round(rig):
     rig.observe("forecast/a/watts", 7, at(-5))
     rig.advance(at(1))
     rig.crash(now=at(-20))
-    assert [answer["round"] for answer in rig.advance(at(16))] == ["2025-06-21T12:15:00Z"]
+    predicted = [answer["round"] for answer in rig.advance(at(16)) if "prediction" in answer]
+    assert predicted == ["2025-06-21T11:45:00Z", "2025-06-21T12:15:00Z"]
 
 
 @pytest.mark.parametrize(

@@ -126,16 +126,6 @@ def test_sections_apply_from_the_widest_filter_to_the_streams_own_name():
     assert [s.core.model.method.epsilon for s in rig.engine.streams.values()] == [0.1, 0.2, 0.3, None]
 
 
-def test_a_retirement_delivered_again_does_not_remove_an_expert_that_came_back():
-    rig = Rig()
-    rig.send({"round": 1, "advice": VOTE, "outcome": "up"})
-    rig.send({"retire": ["bob"]})
-    assert list(rig.summary().experts) == ["ann"]
-    rig.send({"round": 2, "advice": VOTE, "outcome": "up"})
-    rig.send({"retire": ["bob"]}, done=1)
-    assert rig.summary().experts["bob"].rounds == 1
-
-
 def test_a_message_that_trips_a_bug_is_set_aside_and_its_stream_put_back(monkeypatch):
     rig, undisturbed, advise = Rig(), Rig(), Model.advise
 

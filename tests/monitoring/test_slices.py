@@ -4,7 +4,8 @@ import asyncio
 from types import SimpleNamespace
 
 from streamlearn.daemon import metrics
-from streamlearn.engine.plan import make_plan
+from streamlearn.engine.checked_settings import check_settings
+from streamlearn.engine.engine import Engine
 from streamlearn.settings import Settings
 from streamlearn.store.store import Store
 
@@ -24,10 +25,11 @@ def test_streams_may_come_and_go_during_a_scrape(monkeypatch):
         return "".join((await reading).pieces())
 
     with Store.scratch() as store:
-        store.configure(make_plan(Settings()), 1.0)
+        engine = Engine(store)
+        engine.configure(check_settings(Settings()), 1.0)
         for name in "abc":
-            store.engine.receive(name, advice, 1.0)
-        lines = asyncio.run(scrape(store.engine)).splitlines()
+            engine.receive(name, advice, 1.0)
+        lines = asyncio.run(scrape(engine)).splitlines()
 
     assert [line for line in lines if line.startswith("streamlearn_pending_rounds")] == [
         'streamlearn_pending_rounds{stream="a"} 1',

@@ -44,13 +44,13 @@ def show(page, tmp_path):
 
 def played(rounds, retired=(), **settings):
     learner = Learner(**settings)
-    learner.history_capacity = 256
+    learner._core.history_points = 256
     for number, (advice, outcome) in enumerate(rounds):
         learner.predict(number, advice)
         learner.learn(number, outcome)
     if retired:
         learner.retire(*retired)
-    return learner.summary(), learner.book.history.trace(learner.book.model)
+    return learner.summary(), learner._core.trace(256)
 
 
 def noisy(experts, rounds, scale=1.0):

@@ -1,4 +1,4 @@
-"""What `lanes.py` and `jit.py` rely on in Numba."""
+"""What `lanes.py` and `cache.py` rely on in Numba."""
 
 import os
 import subprocess

@@ -175,8 +175,8 @@ def test_a_newer_or_damaged_store_is_refused_untouched(tmp_path, spoil, cause):
     rig.close()
     spoil(tmp_path / FILE)
     before = hashlib.sha256((tmp_path / FILE).read_bytes()).digest()
-    with pytest.raises(StoreError, match=cause), Store.open(tmp_path):
-        pass
+    with pytest.raises(StoreError, match=cause), Store.open(tmp_path) as store:
+        Engine(store)
     assert hashlib.sha256((tmp_path / FILE).read_bytes()).digest() == before
 
 
