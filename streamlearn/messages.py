@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 from msgspec import Meta, Struct
 from msgspec.json import schema_components
 
-KindName = Literal["label", "number", "distribution"]
+KindName = Literal["label", "number", "probability", "distribution"]
 RoundId = int | str
 Value = bool | int | float | str
 LARGEST = 1e30  # a number beyond this, either way, is unusable

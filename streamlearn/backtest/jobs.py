@@ -144,10 +144,15 @@ def _unless_over_limit(run: Run) -> Backtest | None:
 
 
 def _under(settings: Settings, rule: str, kind: KindName, loss: str) -> Settings:
-    """The loss fixes the kind. Sections for other streams follow suit, since all are checked."""
+    """Naming the kind makes 0.5 a label, so it is done only where the loss leaves a doubt.
+
+    Sections for other streams follow suit, since all are checked.
+    """
+
+    named = sum(loss in one.losses for one in KINDS.values()) > 1
 
     def changed(section: StreamSettings) -> StreamSettings:
-        return structs.replace(section, rule=rule, loss=loss, kind=section.kind and kind)
+        return structs.replace(section, rule=rule, loss=loss, kind=kind if named else section.kind and kind)
 
     streams = {name: changed(section) for name, section in settings.streams.items()}
     return structs.replace(settings, defaults=changed(settings.defaults), streams=streams)

@@ -15,7 +15,8 @@ def settings_for(given: Learning, kind: type[Kind], rule: str, loss: str) -> Lea
     """The rule and the loss, which fixes the kind, with whatever else was given and has an effect."""
     method = method_for(replace(given, rule=rule, loss=loss), kind)
     unasked = {name: None for name in Learning.__struct_fields__ if getattr(given, name) is None}
-    chosen = replace(method, **{**unasked, "rule": rule, "loss": loss})
+    named = kind.name if kind.narrows else given.kind  # a loss that it shares does not name it
+    chosen = replace(method, **{**unasked, "kind": named, "rule": rule, "loss": loss})
     return replace(chosen, case_sensitive=chosen.case_sensitive or None)
 
 

@@ -70,9 +70,11 @@ def compare(
 
 
 def _subject(comparison: "Comparison") -> str:
+    from streamlearn.kinds import KINDS
+
     rounds, streams, quantile = comparison.rounds, len(comparison.streams), comparison.quantile
     return (
-        f"{rounds:,} round{'s' * (rounds > 1)} of {comparison.kind}s "
+        f"{rounds:,} round{'s' * (rounds > 1)} of {KINDS[comparison.kind].plural} "
         f"in {streams:,} stream{'s' * (streams > 1)}, "
         f"{comparison.loss_name} loss{f' at quantile {quantile}' if quantile else ''}"
     )

@@ -22,7 +22,7 @@ def _learning(help: str, metavar: str = "X") -> Any:
 
 
 def learning(
-    kind: Annotated[str | None, _learning("label, number or distribution.", "KIND")],
+    kind: Annotated[str | None, _learning("label, number, probability or distribution.", "KIND")],
     rule: Annotated[
         str | None, _learning("auto, rwm, wm, halving, mlpol, boa, ewa, fixed-share, ridge or mean.", "RULE")
     ],

@@ -79,6 +79,7 @@ def show_summaries(summaries: Mapping[str, Summary], as_json: bool) -> None:
 
 
 def describe_stream(name: str, summary: Summary) -> list["RenderableType"]:
+    from streamlearn.kinds import KINDS
     from streamlearn.report.verdicts import counts_mistakes, plain_name
 
     if not summary.experts and not summary.rounds:
@@ -99,7 +100,7 @@ def describe_stream(name: str, summary: Summary) -> list["RenderableType"]:
         len(ranked) > _EXPERTS_SHOWN
     )
     return [
-        f"{printable(name)}: {summary.rounds:,} rounds of {summary.kind}s{counts}\n",
+        f"{printable(name)}: {summary.rounds:,} rounds of {KINDS[summary.kind or ''].plural}{counts}\n",
         table(("", word, "a round"), ((n, figure(x), figure(x / max(summary.rounds, 1))) for n, x in totals)),
         f"\nregret {figure(summary.regret)}{bound}\n",
         table(("expert", "weight", "rounds", word, "regret"), experts),

@@ -52,7 +52,8 @@ def inspect(
         if round is None:
             show.show_summaries({name: core.summary() for name, core in streams.items()}, as_json)
             return
-        found = {name: told for name, core in streams.items() if (told := explain_round(core.journal, round))}
+        journals = [journal for journal in store.streams() if journal.name in streams]
+        found = {one.name: told for one in journals if (told := explain_round(one, round))}
     if not found:
         raise StoreError(f"the journal holds no round {round!r}")
     if as_json:
@@ -64,8 +65,16 @@ def inspect(
         weights = {expert: f"{weight:.4f}" for expert, weight in told["weights"].items()}
         rows = ((expert, said, weights.get(expert, "asleep")) for expert, said in told["advice"].items())
         headline = f"{name}, round {told['round']}: prediction {told['prediction']}{drawn}, outcome {outcome}"
+        lines = [headline]
+        if "correction" in told:
+            lines.append(f"blend {told['blend']:.10g}, correction {told['correction']:+.10g}")
+        if told["predicted_at"]:
+            rule = f" by {told['rule']}, version {told['rule_version']}" if told["rule"] else ""
+            lines.append(f"predicted at {told['predicted_at']}{rule}")
+        if told["outcome_at"]:
+            lines.append(f"outcome at {told['outcome_at']}")
         show.show(
-            show.printable(headline) + "\n", show.table(("expert", "advice", "weight then"), rows, words=2)
+            *map(show.printable, lines), "", show.table(("expert", "advice", "weight then"), rows, words=2)
         )
 
 

@@ -49,6 +49,7 @@ def judge(round: Round, slot: Slot, draws: bool) -> Verdict:
 
 class Distribution(Vocabulary):
     name = "distribution"
+    plural = "distributions"
     expected = "a distribution (probabilities by label that sum to 1)"
     default_rule = "auto"
     losses = ("brier", "log")

@@ -34,7 +34,7 @@ class Evidence(Struct, frozen=True):
         kind = None if advice is None else majority(advice)
         if advice is not None and kind is None:
             raise Rejected("no_advice", "nobody is awake: no value is a label, a number or a distribution")
-        if len(possible) == 1:
+        if len(possible := widest(possible)) == 1:
             return possible[0], Certainty.INFERRED
         if kind not in (None, Number):
             return kind, Certainty.INFERRED
@@ -42,9 +42,13 @@ class Evidence(Struct, frozen=True):
         if kind is None and not self.small_integers:
             return Evidence(False, real)
         if real or Label not in possible:
-            return NUMBERS
+            return next((one for one in possible if one.narrows is Number), Number), Certainty.INFERRED
         signs = all(numeric(value) in (-1, 0, 1) for value in filter(Number.recognises, advice or ()))
         return (Label, Certainty.PROVISIONAL) if signs and not self.small_integers else Evidence(True)
+
+
+def widest(possible: list[type[Kind]]) -> list[type[Kind]]:
+    return [kind for kind in possible if kind.narrows not in possible]
 
 
 def majority(advice: Iterable[Any]) -> type[Kind] | None:

@@ -32,9 +32,11 @@ class Certainty(StrEnum):
 
 class Kind(ABC):
     name: ClassVar[KindName]
+    plural: ClassVar[str]
     expected: ClassVar[str]  # usable advice, in words
     default_rule: ClassVar[str]
     losses: ClassVar[tuple[str, ...]]  # the first is the default
+    narrows: ClassVar["type[Kind] | None"] = None  # it is never inferred where that kind is possible
     baseline: ClassVar[str] = "mean"
     counts_mistakes: ClassVar[bool] = False
     answers_with_a_number: ClassVar[bool] = False  # and nothing beside it

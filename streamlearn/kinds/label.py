@@ -61,6 +61,7 @@ def judge(round: Round, slot: Slot, draws: bool) -> Verdict:
 
 class Label(Vocabulary):
     name = "label"
+    plural = "labels"
     expected = A_LABEL
     default_rule = "rwm"
     losses = ("zero-one",)

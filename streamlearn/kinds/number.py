@@ -1,8 +1,9 @@
 """Number streams: the forecast is a weighted mean."""
 
 import struct
+from contextlib import suppress
 from math import hypot, nan
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -13,8 +14,8 @@ from streamlearn.compiled.loop import Slot
 from streamlearn.errors import Rejected
 from streamlearn.kinds.columns import Columns
 from streamlearn.kinds.kind import Kind, Packer, Verdict
-from streamlearn.kinds.values import BOOLEAN_TYPES, as_number
-from streamlearn.messages import LARGEST, Prediction, RoundId
+from streamlearn.kinds.values import BOOLEAN_TYPES, as_label, as_number
+from streamlearn.messages import LARGEST, KindName, Prediction, RoundId
 from streamlearn.rules.losses import SMALLEST_PERCENTAGE_BASE, Loss, number_loss, number_shape, number_slope
 from streamlearn.rules.pooling import mix
 from streamlearn.rules.rule import Round
@@ -59,10 +60,11 @@ def judge(round: Round, slot: Slot, draws: bool) -> Verdict:
 
 
 class Number(Kind):
-    name = "number"
+    name: ClassVar[KindName] = "number"
+    plural = "numbers"
     expected = "a finite number within ±1e30"
     default_rule = "auto"
-    losses = ("square", "absolute", "percentage", "pinball")
+    losses: ClassVar[tuple[str, ...]] = ("square", "absolute", "percentage", "pinball")
     answers_with_a_number = True
     shape, pool, forecast, decide, scorable, judge = shape, mix, forecast, decide, scorable, judge
 
@@ -81,11 +83,13 @@ class Number(Kind):
     def read_outcome(self, value: Any) -> float:
         if type(value) is float and -LARGEST <= value <= LARGEST:
             return value
-        if (number := as_number(value)) is None:
+        if (number := as_number(value)) is None and (
+            number := as_number(as_label(value, True))
+        ) is None:  # true is 1
             raise Rejected("unusable_outcome", f"the outcome {self.complaint(value)}")
         return number
 
-    def packer(self, experts: int) -> tuple[Packer, Any] | None:
+    def packer(self, experts: int) -> tuple[Packer, Any]:
         pack = struct.Struct(f"{experts}d").pack
 
         def packed(given: Any, values: Any) -> bytes | None:
@@ -98,9 +102,13 @@ class Number(Kind):
         return packed, nan
 
     def cells(self, columns: Columns) -> Cells:
-        numbers = [as_number(value) for value in columns.spellings or ()]
-        codes = np.array([ODD if number is None else number for number in numbers])
-        return Cells(columns.advice, columns.outcomes, codes, codes)
+        codes = np.full((2, len(columns.spellings or ())), ODD)
+        for index, value in enumerate(columns.spellings or ()):
+            if (number := self.read(value)) is not None:
+                codes[0, index] = number
+            with suppress(Rejected):
+                codes[1, index] = self.read_outcome(value)
+        return Cells(columns.advice, columns.outcomes, *codes)
 
     def describe(self, round: RoundId, prediction: float, expert: str | None, forecast: Any) -> Prediction:
         return Prediction(round, prediction)

@@ -49,6 +49,7 @@ class Combiner:
         self._advice, self._row = self.window.slots.advice, self.window.cells.data.cast("B")
         self._cells, self._forecast = self._row.cast("d"), self.window.slots.forecast.data
         self._weights = memory.round.weights_by_name.data
+        self.correction: Any = memory.cells[memory.round.start_of("correction", memory.shape) :].data
 
     def stage_usual(self, advice: Mapping[str, Any]) -> Mapping[str, Any] | None:
         """The quick way to stage a round that holds nothing new or odd. Returns the awake experts' advice."""
@@ -166,7 +167,7 @@ class Combiner:
         return self._header
 
     def reopen(self, held: bytes, notes: bool = True) -> int:
-        """Put an open round back in the slot, whatever has changed since; return the kind's `changes` then."""
+        """Put an open round back in the slot, whatever has changed since; give the kind's `changes` then."""
         serials, changes, then = open_rounds.unpack(held, self.memory.rule)
         self.window.cells.fill(0.0)
         if notes:

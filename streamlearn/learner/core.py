@@ -14,7 +14,7 @@ from msgspec.structs import replace
 
 from streamlearn.errors import Rejected, SettingsError
 from streamlearn.kinds import KINDS
-from streamlearn.kinds.inference import AMBIGUOUS, NUMBERS, Evidence, Finding, shows_numbers
+from streamlearn.kinds.inference import AMBIGUOUS, NUMBERS, Evidence, Finding, shows_numbers, widest
 from streamlearn.kinds.kind import Certainty, Kind
 from streamlearn.kinds.values import as_label, brief, is_real_number, meaning, plain
 from streamlearn.learner import repeats
@@ -69,7 +69,7 @@ class Core:
             if repeats.is_old_advice(past, advice, self.settings):
                 return self._answer_again(round, past, outcome, told)
             if outcome is not None:
-                repeats.is_old_outcome(past, outcome, self.settings)
+                repeats.is_old_outcome(past, outcome, self.settings, model)
         awake = model.combiner.stage_usual(advice) if model is not None else None
         if awake is None:
             if len(advice) > max(self.limits.experts, model.memory.experts if model else 0):
@@ -85,8 +85,9 @@ class Core:
         if awake is None:
             awake = model.stage(round, advice, outcome)
         prediction = model.advise(key, round, awake, outcome)
-        weights = model.weights_used(advice, awake) if self.journal.keeps_weights else None
-        entry = Entry(round, advice, outcome, prediction, weights)
+        entry = Entry(round, advice, outcome, prediction)
+        if self.journal.explains:
+            model.explain(entry, awake)
         self.journal.record(key, entry)
         return Result(prediction, entry, _taken(model) if model.remarks else ())
 
@@ -107,7 +108,7 @@ class Core:
         if model is None or key not in model.open:
             check_name(key, "the round's id", self.limits)
             past = repeats.past_of(key, self.journal.recall(key), model)
-            if repeats.is_old_outcome(past, outcome, self.settings):
+            if repeats.is_old_outcome(past, outcome, self.settings, model):
                 return replace(self.take(Declare(told)) if told else Result(), repeat=True)
             if past.cancel or (past.advice is not None and model is not None):
                 raise repeats.closed()
@@ -202,15 +203,15 @@ class Core:
     def _new_model(self, settings: Learning, limits: Limits, kind: type[Kind], certainty: Certainty) -> Model:
         certainty = Certainty.TOLD if settings.kind or self.told else certainty
         method = method_for(settings, kind)
-        model = Model(self.stream, method, certainty, limits, self.journal.keeps_weights)
+        model = Model(self.stream, method, certainty, limits, self.journal.explains)
         model.keep_history(History(self.history_points) if self.history_points else None)
         return model
 
     def prepare(self, settings: Learning, limits: Limits) -> Relearnt:
         """The stream as it would be under other settings, for `adopt`. Changes nothing."""
-        kinds, old = possible_kinds(settings), self.model
+        kinds, old = widest(possible_kinds(settings)), self.model
         try:
-            if old is not None and type(old.kind) in kinds:
+            if old is not None and type(old.kind) in possible_kinds(settings):
                 certainty = (
                     Certainty.PROVISIONAL if self.provisional and len(kinds) > 1 else Certainty.INFERRED
                 )
@@ -235,10 +236,10 @@ class Core:
         if model is not self.model:
             self.carried.switch(self.model, model)
             if self.model is not None:
-                message = "stream %r relearnt from its journal, as %ss with the rule %s and the loss %s"
+                message = "stream %r relearnt from its journal, as %s with the rule %s and the loss %s"
                 method = model.method
                 logging.getLogger("streamlearn").info(
-                    message, self.stream, method.kind, method.rule, method.loss
+                    message, self.stream, model.kind.plural, method.rule, method.loss
                 )
         self.use(model, change.certainty)
         for prediction in change.unanswered:  # held while the kind was unknown; a resend now gets this

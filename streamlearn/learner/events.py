@@ -49,6 +49,8 @@ class Entry(Struct, omit_defaults=True, gc=False):
     weights: bytes | None = None  # float64, one for each name in `advice`, sorted; NaN for a sleeper
     retire: list[str] | None = None
     cancel: bool = False
+    rule: str | None = None  # that made the prediction, with its version: "auto/2"
+    correction: float | None = None  # what that added to its blend of the advice
 
 
 class Result(Struct, gc=False):

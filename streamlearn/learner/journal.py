@@ -22,7 +22,7 @@ class Journal(Protocol):
     """It may forget its oldest entries, but not those of a round that still waits."""
 
     complete: bool  # whether it reaches back to the stream's first input
-    keeps_weights: bool
+    explains: bool  # whether its entries say how each prediction came about
 
     def record(self, key: str | None, entry: Entry) -> None: ...
 
@@ -35,7 +35,7 @@ class Journal(Protocol):
 class MemoryJournal:
     """At least the latest `capacity` values of advice, and at most twice that beside the rounds that wait."""
 
-    keeps_weights = False
+    explains = False
 
     def __init__(self, waits: Callable[[str], bool], capacity: int = 250_000) -> None:
         self.complete = True

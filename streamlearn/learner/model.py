@@ -31,7 +31,7 @@ class Model:
         kind = KINDS[method.kind or ""]
         rule = rule_for(method, kind)
         assert rule is not None
-        self.method = method
+        self.method, self._rule = method, f"{rule.name}/{rule.version}"
         self.kind = kind(stream, method, certainty)
         self.memory = Memory(stream, method, rule, kind, lists_weights)
         self.combiner = Combiner(self.kind, self.memory, limits)
@@ -144,13 +144,15 @@ class Model:
         self.open_bytes += len(held) - len(self.open.get(key, b""))
         self.open[key] = held
 
-    def weights_used(self, advice: Mapping[str, Any], awake: Mapping[str, Any]) -> bytes:
-        """The weights behind the last prediction, as `Entry.weights`."""
-        weights = self.combiner.weights_used(len(awake))
-        if len(awake) == len(advice):
-            return weights
-        used = iter(struct.unpack(f"{len(awake)}d", weights))
-        return struct.pack(f"{len(advice)}d", *(next(used) if n in awake else nan for n in sorted(advice)))
+    def explain(self, entry: Entry, awake: Mapping[str, Any]) -> None:
+        """Add how the last prediction came about."""
+        weights, advice = self.combiner.weights_used(len(awake)), entry.advice or {}
+        if len(awake) < len(advice):
+            used = iter(struct.unpack(f"{len(awake)}d", weights))
+            weights = struct.pack(
+                f"{len(advice)}d", *(next(used) if n in awake else nan for n in sorted(advice))
+            )
+        entry.weights, entry.rule, entry.correction = weights, self._rule, self.combiner.correction[0] or None
 
     def _after_scoring(self, round: RoundId, scored: int) -> None:
         if scored != UNSCORED:

@@ -36,9 +36,7 @@ def pack(window: Window, serials: Serials, changes: int, rule: Rule) -> bytes:
     awake = np.flatnonzero(~np.isnan(window.slots.advice[0]))
     small = Window.blank((padded(len(awake)), *window.shape[1:]), rule)
     small.copy_from(window, awake.tolist())
-    return compact(
-        np.where(small.cells == small.cells, small.cells, 0.0), small.shape, serials[awake], changes
-    )
+    return compact(small.cells, small.shape, serials[awake], changes)
 
 
 def compact(cells: Floats, shape: Shape, serials: Serials, changes: int) -> bytes:

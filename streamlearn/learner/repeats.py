@@ -1,5 +1,7 @@
 """Telling a resent input from a new one, and from one that contradicts what a round already has."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from msgspec.structs import replace
@@ -36,9 +38,11 @@ def is_old_advice(past: Entry, advice: dict[str, Any], settings: Learning) -> bo
     return True
 
 
-def is_old_outcome(past: Entry, outcome: Any, settings: Learning) -> bool:
-    cased = bool(settings.case_sensitive)
-    if past.outcome is not None and as_label(outcome, cased) != as_label(past.outcome, cased):
+def is_old_outcome(past: Entry, outcome: Any, settings: Learning, model: Model | None) -> bool:
+    read: Callable[[Any], object] = partial(as_label, case_sensitive=bool(settings.case_sensitive))
+    if model is not None and model.kind.answers_with_a_number:
+        read = model.kind.read_outcome
+    if past.outcome is not None and outcome != past.outcome and read(outcome) != read(past.outcome):
         raise Rejected("conflict", f"the round already has the outcome {brief(past.outcome)}")
     return past.outcome is not None
 

@@ -106,7 +106,7 @@ def restore(core: Core, snapshot: Snapshot, rounds: Mapping[str, bytes], since: 
 
 def _blank_model(core: Core, saved: SavedModel) -> Model:
     method = method_for(saved.method, *possible_kinds(saved.method))  # less what no longer has an effect
-    return Model(core.stream, method, saved.certainty, core.limits, core.journal.keeps_weights)
+    return Model(core.stream, method, saved.certainty, core.limits, core.journal.explains)
 
 
 def _fill(model: Model, saved: SavedModel, rounds: Mapping[str, bytes], outdated: bool) -> None:

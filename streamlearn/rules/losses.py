@@ -66,3 +66,14 @@ def distribution_slope(round: Round, probability: float, happened: bool) -> floa
     if int(round.loss_code) == Loss.LOG:
         return -1.0 / max(probability, LOG_FLOOR) if happened else 0.0
     return 2.0 * (probability - happened)
+
+
+@compiled
+def chance_loss(chance: float, outcome: float) -> float:
+    """The log loss of a probability of yes."""
+    return log_loss(chance if outcome else 1.0 - chance)
+
+
+@compiled
+def chance_slope(chance: float, outcome: float) -> float:
+    return -1.0 / max(chance, LOG_FLOOR) if outcome else 1.0 / max(1.0 - chance, LOG_FLOOR)

@@ -42,6 +42,7 @@ class Round(Fields):
     weights: Floats = array(EXPERTS, kept=False)  # 0 when asleep; normalised after `forecast`
     plain: Floats = array(OUTPUTS, kept=False)  # the plain mean, or each label's count of votes
     forecast: Floats = array(OUTPUTS, kept=False)  # our number, or each label's probability or share
+    correction: float = scalar(kept=False)  # what the rule added to its blend of the advice, if anything
     # Filled before `update`, and 0 for sleepers:
     losses: Floats = array(EXPERTS, kept=False)
     regrets: Floats = array(EXPERTS, kept=False)  # the instant (linearised) regret against `forecast`

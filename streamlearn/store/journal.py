@@ -58,20 +58,21 @@ class Ledger:
             StreamJournal, Position
         ] = {}  # each one's first entry since its snapshot, in order
         self.writing: dict[StreamJournal, None] = {}  # those with an open page
-        self._last_read: tuple[int, list[Entry]] = 0, []
+        self._last_read: tuple[int, float, list[Entry]] = 0, 0.0, []
 
     def seal(self) -> None:
         for journal in list(self.writing):
             journal.seal()
 
-    def entries_at(self, seq: int, page: Page | None) -> list[Entry]:
-        """A file sent again asks for the same page many times running."""
+    def entries_at(self, seq: int, page: Page | None) -> tuple[float, list[Entry]]:
+        """With their time. A file sent again asks for the same page many times running."""
         if self._last_read[0] != seq:
             row = page or self.db.execute("SELECT * FROM journal WHERE seq = ?", (seq,)).fetchone()
             if row is None:
                 raise damaged("an indexed round is missing from the journal")
-            self._last_read = seq, Page(*row).entries()
-        return self._last_read[1]
+            page = Page(*row)
+            self._last_read = seq, page.time, page.entries()
+        return self._last_read[1:]
 
 
 class StreamJournal:
@@ -80,7 +81,7 @@ class StreamJournal:
     Until then they are also in `tail`. Most ids are higher than any before, and need no look-up at all.
     """
 
-    keeps_weights = True
+    explains = True
 
     def __init__(self, ledger: Ledger, id: int, name: str) -> None:
         self.id = id
@@ -135,22 +136,31 @@ class StreamJournal:
     def recall(self, key: str) -> Entry | None:
         if (len(key), key) > self.highest:
             return None
+        found = [entry for _, entry in self.timeline(key)]
+        return merge(found) if len(found) > 1 else found[0] if found else None
+
+    def timeline(self, key: str) -> list[tuple[float, Entry]]:
+        """A round's entries, each with its time."""
         for page in self.tail[self._tail_looked_at :]:
             for round in set(page.round_ids()):
                 self._tail_by_round.setdefault(round, []).append(page)
         self._tail_looked_at, ledger, round = len(self.tail), self._ledger, indexable(key)
         try:
             rescued = () if self.complete else ledger.db.execute(f"{RESCUED} AND round = ?", (self.id, key))
-            near = [entry for row in sorted(rescued) for entry in Page(*row).entries()]
+            near = [(page.time, page.entries()) for page in map(Page._make, sorted(rescued))]
             query = "SELECT seq, NULL FROM answered WHERE stream = ? AND round = ? ORDER BY seq"
             pages = ledger.db.execute(query, (self.id, round)).fetchall()
             pages += ((page.seq, page) for page in self._tail_by_round.get(round, ()))
-            near += [entry for page in pages for entry in ledger.entries_at(*page)]
+            near += [ledger.entries_at(*page) for page in pages]
         except sqlite3.Error as error:
             raise explained(error) from None
-        near += self._entries if round in self._rounds else ()
-        found = [entry for entry in near if entry.round is not None and str(entry.round) == key]
-        return merge(found) if len(found) > 1 else found[0] if found else None
+        near += [(self._time, self._entries)] if round in self._rounds else []
+        return [
+            (time, one)
+            for time, some in near
+            for one in some
+            if one.round is not None and str(one.round) == key
+        ]
 
     def pages(self, after: int = 0) -> Iterator[Page]:
         self.seal()

@@ -175,6 +175,7 @@ def _rounds(learner: dict[str, Any]) -> Iterator[tuple[str, bytes]]:
         cells = np.concatenate([np.zeros(Slot.size(shape)), ticket[2 : 2 + notes], label_notes.ravel()])
         slot = Slot(cells := np.pad(cells, (0, padded(len(cells)) - len(cells))), shape)
         slot.prediction, slot.drawn, slot.forecast = ticket[0], ticket[1], by_label[:, 0]
+        slot.advice[0] = np.nan
         slot.advice[:, : len(awake)] = said[:, awake]
         serials = np.frombuffer(sparse, np.int32)[awake].astype(np.int64) if sparse else awake
         yield key, open_rounds.compact(cells, shape, serials, 0 if kind == "number" else len(by_label))

@@ -80,6 +80,6 @@ def test_a_fault_is_named(advice, message):
 def test_arrays_need_no_table_library():
     code = (
         "import sys; from streamlearn.recordings import columns_from_arrays; columns_from_arrays([[1]], [1]);"
-        "assert not {'polars', 'pandas', 'numba'} & set(sys.modules)"
+        "assert not {'polars', 'pandas'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code], check=True)

@@ -7,7 +7,10 @@ import msgspec
 import numpy as np
 import pytest
 
+import streamlearn
+from streamlearn import Learner
 from streamlearn.kinds import KINDS
+from tests.support.rounds import play_round
 
 LABELS = ["x", "y", "z"]
 CASES = [
@@ -18,7 +21,7 @@ CASES = [
 def law(test):
     name = test.__name__.removeprefix("test_")
     cases = [
-        pytest.param({"rule": rule.name, "kind": kind, "loss": loss}, id=f"{rule.name}-{loss}")
+        pytest.param({"rule": rule.name, "kind": kind, "loss": loss}, id=f"{rule.name}-{kind}-{loss}")
         for rule, kind, loss in CASES
         if name not in rule.exempt
     ]
@@ -27,6 +30,9 @@ def law(test):
 
 def make_rounds(kind, seed, rounds=150, experts=6, sleep=0.25):
     """Experts of differing skill, who sleep at random; the last one joins late."""
+    if kind == "probability":
+        numbers = make_rounds("number", seed, rounds, experts, sleep)
+        return [({n: 1 / (1 + math.exp(20 - x)) for n, x in a.items()}, int(y > 20)) for a, y in numbers]
     rng = np.random.default_rng(seed)
     made = []
     for t in range(rounds):
@@ -104,7 +110,7 @@ def test_order_of_experts_changes_no_weight(settings):
 def test_prediction_does_not_depend_on_its_own_outcome(settings):
     rounds = make_rounds(settings["kind"], 4, rounds=60)
     answers = []
-    for outcome in (1.0, 90.0, None) if settings["kind"] == "number" else ("x", "y", None):
+    for outcome in (*{"number": (1.0, 90.0), "probability": (0, 1)}.get(settings["kind"], "xy"), None):
         for early in (False, True):
             learner = Learner(**settings)
             play(learner, rounds[:-1])

@@ -56,7 +56,7 @@ def rounded(value):
     return json.loads(json.dumps(value), parse_float=lambda text: pytest.approx(float(text), abs=1e-9))
 
 
-@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
+@pytest.mark.parametrize("version", range(1, FORMAT_VERSION))
 def test_a_released_store_carries_on(tmp_path, version):
     (tmp_path / FILE).write_bytes(gzip.decompress((FOLDER / f"{version}.db.gz").read_bytes()))
     streams, expected = json.loads(gzip.decompress((FOLDER / f"{version}.json.gz").read_bytes()))

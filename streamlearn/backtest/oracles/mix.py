@@ -49,7 +49,10 @@ def best_weights(rounds: StreamRounds, columns: NDArray[np.intp], totals: Floats
 def _terms(rounds: StreamRounds) -> Iterator[Floats]:
     """Rows × experts, such that a mix's loss is a sum over the rows of one function of row · weights."""
     for advice, outcomes, prices in filled_batches(rounds):
-        if rounds.method.loss not in ("brier", "log"):
+        if rounds.method.loss == "log" and rounds.kind.answers_with_a_number:
+            yield np.maximum(np.where(outcomes[:, None] > 0, advice[:, 0], 1 - advice[:, 0]), LOG_FLOOR)
+            continue
+        if rounds.kind.answers_with_a_number:
             errors = advice[:, 0] - outcomes[:, None]
             yield errors if rounds.method.loss == "square" else errors * prices.mean(axis=1)[:, None]
             continue
