@@ -12,6 +12,7 @@ _FILES = (
     "wm",
     "halving",
     "mlpol",
+    "mlprod",
     "boa",
     "ewa",
     "fixed_share",
