@@ -35,6 +35,13 @@ class Recorded(Message, omit_defaults=True, gc=False):
     payload: str | None = None
 
 
+def with_whole_round(value: Any) -> Any:
+    """A parsed message whose round is written 17.0, as pandas does, as one with the round 17."""
+    round = value.get("round") if isinstance(value, dict) else None
+    is_whole = isinstance(round, float) and round.is_integer() and abs(round) < 2**53
+    return {**value, "round": int(round)} if is_whole else value  # type: ignore[arg-type]
+
+
 class Prediction(Struct, omit_defaults=True, frozen=True, gc=False):
     """Our answer to one round's advice."""
 
@@ -62,6 +69,9 @@ class ExpertSummary(Struct, frozen=True, gc=False):
     rounds: int
     loss: float
     regret: float
+    rmse: float | None = None
+    mae: float | None = None
+    bias: float | None = None
 
 
 class Summary(Struct, frozen=True, gc=False):
@@ -80,6 +90,14 @@ class Summary(Struct, frozen=True, gc=False):
     regret: float = 0
     regret_bound: float | None = None
     experts: dict[str, ExpertSummary] = {}
+    worst_loss: Annotated[float, Meta(description="The largest loss of one round.")] = 0
+    # Where the outcomes are numbers:
+    rmse: float | None = None
+    mae: float | None = None
+    bias: Annotated[float, Meta(description="The mean of prediction less outcome.")] | None = None
+    baseline_rmse: float | None = None
+    baseline_mae: float | None = None
+    baseline_bias: float | None = None
 
 
 def json_schema() -> dict[str, Any]:

@@ -105,6 +105,7 @@ def keep_score(round: Round, slot: Slot, verdict: tuple[float, float, float, flo
     scores.recent_predictions[now], scores.recent_outcomes[now] = slot.prediction, slot.outcome
     scores.rounds += 1.0
     scores.loss += loss
+    scores.worst_loss = max(scores.worst_loss, loss)
     scores.expected_loss += expected
     scores.baseline_loss += baseline
     awake, own = wide(round.awake), wide(round.losses)

@@ -8,7 +8,7 @@ import numpy as np
 
 from streamlearn.errors import Rejected
 from streamlearn.kinds.values import make_storable
-from streamlearn.messages import Message
+from streamlearn.messages import Message, with_whole_round
 from streamlearn.settings import Limits, size_in_bytes
 
 _NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{},'))
@@ -91,7 +91,7 @@ def _convert(value: Any) -> Message:
     try:
         if isinstance(value, dict):
             msgspec.json.encode(value)  # refuses half a surrogate pair, which could never be stored or echoed
-        message = msgspec.convert(value, Message)
+        message = msgspec.convert(with_whole_round(value), Message)
     except UnicodeEncodeError:
         return Malformed(detail="a string is not valid Unicode")
     except msgspec.ValidationError as error:

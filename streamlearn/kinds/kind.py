@@ -146,6 +146,10 @@ class Kind(ABC):
     def republish(self, published: Prediction, slot: Slot) -> None:
         """Put what was once published in a slot: the reverse of `describe`."""
 
+    def figures(self, round: Any, experts: int) -> tuple[dict[str, Any], list[tuple[Any, ...]]]:
+        """What this kind adds to the summary, and to each expert's."""
+        return {}, [()] * experts
+
     def places(self, labels: Sequence[Any]) -> list[int]:
         """The outputs that the third axis of an array stands for."""
         return list(range(len(labels)))

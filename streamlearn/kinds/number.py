@@ -2,12 +2,12 @@
 
 import struct
 from contextlib import suppress
-from math import hypot, nan
+from math import hypot, nan, sqrt
 from typing import Any, ClassVar
 
 import numpy as np
 
-from streamlearn.compiled import compiled, wide
+from streamlearn.compiled import EXPERTS, Fields, Floats, array, compiled, group, scalar, wide
 from streamlearn.compiled.fields import Shape
 from streamlearn.compiled.loader import ODD, Cells
 from streamlearn.compiled.loop import Slot
@@ -22,6 +22,41 @@ from streamlearn.rules.rule import Round
 from streamlearn.settings import Learning
 
 _ROUND_NUMBER = bytes(6)
+
+
+class Errors(Fields):
+    """Sums of errors, of their sizes and of their squares, whatever the loss."""
+
+    ours: Floats = array(3)
+    baseline: Floats = array(3)
+    experts: Floats = array(3, EXPERTS)
+    # The rounds that were scored before the store kept these:
+    rounds_before: float = scalar()
+    expert_rounds_before: Floats = array(EXPERTS)
+
+
+class NumberRound(Round):
+    errors: Errors = group(Errors)
+
+
+@compiled
+def add_error(sums: Floats, error: float) -> None:
+    sums[0] += error
+    sums[1] += abs(error)
+    sums[2] += error * error
+
+
+@compiled
+def count_errors(round: NumberRound, slot: Slot) -> None:
+    errors, outcome, values, awake = round.errors, slot.outcome, wide(round.advice[0]), wide(round.awake)
+    add_error(errors.ours, slot.prediction - outcome)
+    add_error(errors.baseline, round.plain[0] - outcome)
+    sums, sizes, squares = wide(errors.experts[0]), wide(errors.experts[1]), wide(errors.experts[2])
+    for i in range(len(values)):
+        error = awake[i] * (values[i] - outcome)
+        sums[i] += error
+        sizes[i] += abs(error)
+        squares[i] += error * error
 
 
 @compiled
@@ -45,8 +80,9 @@ def scorable(round: Round, outcome: float) -> bool:
 
 
 @compiled
-def judge(round: Round, slot: Slot, draws: bool) -> Verdict:
+def judge(round: Any, slot: Slot, draws: bool) -> Verdict:
     outcome, current = slot.outcome, round.forecast[0]
+    count_errors(round, slot)
     form = number_shape(round, outcome)
     slope = number_slope(form, current - outcome)
     values, awake = wide(round.advice[0]), wide(round.awake)
@@ -65,7 +101,7 @@ class Number(Kind):
     expected = "a finite number within ±1e30"
     default_rule = "auto"
     losses: ClassVar[tuple[str, ...]] = ("square", "absolute", "percentage", "pinball")
-    answers_with_a_number = True
+    answers_with_a_number, round_type = True, NumberRound
     shape, pool, forecast, decide, scorable, judge = shape, mix, forecast, decide, scorable, judge
 
     @classmethod
@@ -113,6 +149,26 @@ class Number(Kind):
     def describe(self, round: RoundId, prediction: float, expert: str | None, forecast: Any) -> Prediction:
         return Prediction(round, prediction)
 
+    def figures(self, round: Any, experts: int) -> tuple[dict[str, Any], list[tuple[Any, ...]]]:
+        errors, scores = round.errors, round.scores
+        rounds, (bias, size, square) = (
+            scores.rounds - errors.rounds_before,
+            errors.experts[:, :experts].tolist(),
+        )
+        ours = {"": errors.ours.tolist(), "baseline_": errors.baseline.tolist()}
+        named = {
+            whose + name: figure
+            for whose, sums in ours.items()
+            for name, figure in zip(("rmse", "mae", "bias"), _means(rounds, *sums), strict=False)
+        }
+        counts = (scores.expert_rounds - errors.expert_rounds_before).tolist()
+        return named, list(map(_means, counts, bias, size, square))
+
     def republish(self, published: Prediction, slot: Slot) -> None:
         if (number := as_number(published.prediction)) is not None:
             slot.prediction = slot.forecast[0] = number
+
+
+def _means(rounds: float, error: float, size: float, square: float) -> tuple[float, ...]:
+    """RMSE, MAE and bias."""
+    return (sqrt(square / rounds), size / rounds, error / rounds) if rounds else ()

@@ -15,17 +15,18 @@ from streamlearn.kinds.kind import Packer, Verdict
 from streamlearn.kinds.number import Number
 from streamlearn.kinds.values import as_label, as_number, brief
 from streamlearn.rules.losses import Loss, chance_loss, chance_slope
-from streamlearn.rules.rule import Round, Rule
+from streamlearn.rules.rule import Rule
 from streamlearn.settings import Learning
 
 _OUTCOMES = {"1": 1.0, "0": 0.0, "yes": 1.0, "no": 0.0}  # as labels, of which true is 1
 
 
 @compiled
-def judge(round: Round, slot: Slot, draws: bool) -> Verdict:
+def judge(round: Any, slot: Slot, draws: bool) -> Verdict:
     if int(round.loss_code) != Loss.LOG:
         return number.judge(round, slot, draws)
     outcome, current = slot.outcome, round.forecast[0]
+    number.count_errors(round, slot)
     slope = chance_slope(current, outcome)
     for i in range(len(round.awake)):
         round.losses[i] = chance_loss(round.advice[0, i], outcome) if round.awake[i] else 0.0

@@ -8,6 +8,7 @@ from math import nan
 from numbers import Integral
 from sys import float_info
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 
@@ -19,6 +20,7 @@ _INTEGER = re.compile(r"[+-]?[0-9]{1,31}")
 _DECIMAL = re.compile(r"[+-]?(?:[0-9]++\.?[0-9]*+|\.[0-9]++)(?:[eE][+-]?[0-9]++)?")
 BOOLEAN_TYPES = frozenset((bool, np.bool_))
 _SURROGATE = re.compile("[\ud800-\udfff]")
+_ODD_SPACE = re.compile("[\u00a0\u2007\u202f]")  # no-break spaces
 _DEEPEST = 4  # no kind reads values nested further
 _SHORT = 64  # characters; texts up to here are remembered once read
 _BOOLEANS = {"true": "1", "false": "0"}
@@ -66,7 +68,9 @@ def _label(value: Any, case_sensitive: bool, fractions: bool) -> str | None:
         return str(int(number)) if number == int(number) else repr(number) if fractions else None
     if not isinstance(value, str):
         return None
-    text = value.strip() if is_unicode(value) else ""
+    text = value.strip()
+    if not text.isascii():
+        text = normalize("NFC", _ODD_SPACE.sub(" ", text)) if is_unicode(text) else ""
     return _BOOLEANS.get(text.lower()) or (text if case_sensitive else text.casefold()) or None
 
 

@@ -200,7 +200,9 @@ class Vocabulary(Kind):
     def restore(self, saved: Any) -> None:
         saved = msgspec.convert(msgspec.to_builtins(saved), Saved)
         for spelling in saved.spellings:
-            self._add(as_label(spelling, self.case_sensitive) or "", spelling, None)
+            label = as_label(spelling, self.case_sensitive) or ""
+            # Format 1 told apart some spellings that are now one label; the first of them stands for it.
+            self._add(f"{label}\0{len(self.codes)}" if label in self.codes else label, spelling, None)
         self._born, self._strays, self.changes = saved.born, saved.strays, max(saved.born, default=-1) + 1
 
     def republish(self, published: Prediction, slot: Slot) -> None:

@@ -20,7 +20,7 @@ from streamlearn.learner import snapshot
 from streamlearn.learner.core import Core
 from streamlearn.learner.events import Advice, Cancel, Entry, Outcome, Retire
 from streamlearn.learner.journal import MemoryJournal
-from streamlearn.messages import Prediction, Rejection, RoundId, Summary, Value
+from streamlearn.messages import Prediction, Rejection, RoundId, Summary, Value, with_whole_round
 from streamlearn.settings import Learning, Limits, parse
 
 FORMAT_VERSION = 1
@@ -152,6 +152,10 @@ def _report(remarks: Sequence[Rejection]) -> None:
 def _round_id(round: Any) -> RoundId:
     if isinstance(round, str):
         return str(round)
+    if hasattr(round, "isoformat"):
+        return str(round.isoformat())
+    if isinstance(round, float):
+        round = with_whole_round({"round": round})["round"]
     if isinstance(round, bool) or not hasattr(round, "__index__"):
-        raise Rejected("bad_message", f"a round's id is a string or an integer, not {brief(round)}")
+        raise Rejected("bad_message", f"a round's id is a string, an integer or a time, not {brief(round)}")
     return operator.index(round)

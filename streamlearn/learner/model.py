@@ -184,7 +184,9 @@ class Model:
         count: Callable[[float], float] = int if self.kind.counts_mistakes else float
         columns = memory.weights(), scores.expert_rounds, scores.expert_loss, scores.expert_regret
         weights, rounds, losses, regrets = (column.tolist() for column in columns)
-        standings = map(ExpertSummary, weights, map(int, rounds), map(count, losses), regrets)
+        figures, more = self.kind.figures(memory.round, memory.experts)
+        usual = zip(weights, map(int, rounds), map(count, losses), regrets, strict=False)
+        standings = (ExpertSummary(*first, *rest) for first, rest in zip(usual, more, strict=True))
         regret, bound = memory.regret_and_bound()
         return Summary(
             kind=self.kind.name,
@@ -200,6 +202,8 @@ class Model:
             regret=regret,
             regret_bound=bound,
             experts=dict(zip(names, standings, strict=True)),
+            worst_loss=scores.worst_loss,
+            **figures,
         )
 
 

@@ -21,6 +21,7 @@ class Scores(Fields):
     loss: float = scalar()
     expected_loss: float = scalar()
     baseline_loss: float = scalar()
+    worst_loss: float = scalar()
     recent_loss: Floats = array(RECENT_ROUNDS)
     recent_baseline_loss: Floats = array(RECENT_ROUNDS)
     recent_predictions: Floats = array(RECENT_ROUNDS)

@@ -114,6 +114,12 @@ def _model(learner: dict[str, Any], book: dict[str, Any]) -> dict[str, Any]:
     scores = _named("scores.", _TOTALS, head[_FIRST_TOTAL:]) | {"joined": head[_JOINED]}
     scores |= _named("scores.", _RINGS, head[_FIRST_RING:].reshape(-1, 4).T)
     scores |= _named("scores.expert_", "rounds loss regret drift", rows[1:])
+    scores["scores.worst_loss"] = scores["scores.recent_loss"].max()
+    if kind == "number":
+        scores |= _named(
+            "errors.", "ours baseline experts", [np.zeros(3), np.zeros(3), np.zeros((3, experts))]
+        )
+        scores |= _named("errors.", "rounds_before expert_rounds_before", (scores["scores.rounds"], rows[1]))
     state = _state(kind, rule, np.frombuffer(book["cells"]), rows[5:])
     told = "told" if "kind" in settings or learner["told_kind"] else "inferred"
     labels = {"spellings": book["labels"], "born": list(range(len(book["labels"]))), "strays": {}}

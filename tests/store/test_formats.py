@@ -52,6 +52,13 @@ def carry_on(folder, streams):
     return msgspec.to_builtins([answers, {name: rig.summary(name) for name in rig.engine.streams}])
 
 
+def only(old, new):
+    """Less the fields that summaries have gained since."""
+    if isinstance(old, dict) and isinstance(new, dict):
+        return {key: only(old.get(key), new[key]) for key in (old if "regret" in old else new)}
+    return list(map(only, old, new)) + new[len(old) :] if isinstance(old, list) else new
+
+
 def rounded(value):
     return json.loads(json.dumps(value), parse_float=lambda text: pytest.approx(float(text), abs=1e-9))
 
@@ -60,7 +67,7 @@ def rounded(value):
 def test_a_released_store_carries_on(tmp_path, version):
     (tmp_path / FILE).write_bytes(gzip.decompress((FOLDER / f"{version}.db.gz").read_bytes()))
     streams, expected = json.loads(gzip.decompress((FOLDER / f"{version}.json.gz").read_bytes()))
-    assert carry_on(tmp_path, streams) == rounded(expected)
+    assert only(expected, carry_on(tmp_path, streams)) == rounded(expected)
 
 
 if __name__ == "__main__":
