@@ -1,7 +1,7 @@
 """What a kind is. The class holds its defaults and its arithmetic; an instance reads one stream's values."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from enum import StrEnum
 from typing import Any, ClassVar
 
@@ -114,6 +114,9 @@ class Kind(ABC):
 
     def admit(self, advice: Mapping[str, Any], usable: Mapping[str, Any], limits: Limits) -> None:  # noqa: B027
         """Take note of vetted advice."""
+
+    def retire(self, experts: Collection[str]) -> None:  # noqa: B027
+        """Let go of the outputs that only they had a use for."""
 
     def outcome_then(self, outcome: float, changes: int) -> float:
         """The outcome for a round that was predicted after so many `changes`."""

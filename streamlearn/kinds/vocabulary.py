@@ -1,13 +1,14 @@
 """What the kinds whose outcomes are labels share: each label's code and first spelling, within the limit.
 
 A label that one expert has only just brought in is a stray. When there is no room left, an expert with many
-strays sleeps rather than bring more, and the others' new labels take the codes of its strays.
+strays sleeps rather than bring more, and the others' new labels take the codes of its strays. A retired
+expert's strays are free for anyone.
 """
 
 import logging
 from abc import abstractmethod
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from math import nan
 from typing import Any
 
@@ -56,7 +57,7 @@ def scorable(round: Round, outcome: float) -> bool:
 class Saved(Struct):
     spellings: list[Value]
     born: list[int]
-    strays: dict[str, tuple[str, int]]
+    strays: dict[str, tuple[str | None, int]]
 
 
 class Vocabulary(Kind):
@@ -73,7 +74,9 @@ class Vocabulary(Kind):
             ASLEEP: nan
         }  # settled labels' codes by value as sent: the quick way in
         self._born: list[int] = []  # `changes` when each code got its label
-        self._strays: dict[str, tuple[str, int]] = {}  # with their experts, and how often they were used
+        self._strays: dict[
+            str, tuple[str | None, int]
+        ] = {}  # each one's expert, unless retired, and its uses
 
     @classmethod
     def complete(cls, settings: Learning) -> dict[str, Any]:
@@ -117,16 +120,17 @@ class Vocabulary(Kind):
         new = ((name, [one for one in labels_in(said) if one not in codes]) for name, said in usable.items())
         return {name: labels for name, labels in new if labels}
 
-    def _hoarders(self, limits: Limits) -> set[str]:
+    def _hoarders(self, limits: Limits) -> set[str | None]:
         owned = Counter(expert for expert, _ in self._strays.values())
         return {expert for expert, count in owned.items() if count > _MANY_STRAYS * limits.labels}
 
-    def _spare(self, usable: Mapping[str, Any], limits: Limits) -> Iterator[str]:
-        """The labels that may give up their codes, newest first."""
-        hoarders = self._hoarders(limits)
+    def _spare(self, usable: Mapping[str, Any], experts: set[str | None]) -> list[str]:
+        """These experts' strays that this round does not use."""
         in_use = {label for said in usable.values() for label in self.labels_in(said)}
-        spare = [one for one, (expert, _) in self._strays.items() if expert in hoarders and one not in in_use]
-        yield from reversed(spare)
+        return [one for one, (expert, _) in self._strays.items() if expert in experts and one not in in_use]
+
+    def retire(self, experts: Collection[str]) -> None:
+        self._strays |= {label: (None, 1) for label, (expert, _) in self._strays.items() if expert in experts}
 
     def vet(self, usable: Mapping[str, Any], limits: Limits) -> Excuses:
         new, excuses = self._new(usable), {}
@@ -136,10 +140,11 @@ class Vocabulary(Kind):
                 excuses[name] = "name_too_long", detail
                 del new[name]
         room = max(limits.labels - len(self.codes), 0)
-        if len(set().union(*new.values())) > room:
-            others = new.keys() - self._hoarders(limits)
+        needed = len(set().union(*new.values())) - room
+        if needed > 0 and needed > len(self._spare(usable, {None})):
+            others = new.keys() - (hoarders := self._hoarders(limits))
             wanted = {label for name in others for label in new[name]}
-            fit = not wanted or len(wanted) <= room + len(list(self._spare(usable, limits)))
+            fit = not wanted or len(wanted) <= room + len(self._spare(usable, hoarders | {None}))
             detail = f"the stream would have more labels than limits.labels = {limits.labels}"
             excuse = "too_many_labels", f'{detail}; raise it, or set kind = "number" for quantities'
             excuses |= {name: excuse for name in new if not (fit and name in others)}
@@ -149,15 +154,17 @@ class Vocabulary(Kind):
         return len(self.codes) + (len(set().union(*self._new(usable).values())) if usable else 0)
 
     def admit(self, advice: Mapping[str, Any], usable: Mapping[str, Any], limits: Limits) -> None:
-        spare, strays = self._spare(usable, limits), self._strays
+        strays, spare = self._strays, list[str]()
         unseen = [spelling for spelling in self.spellings_in(advice, usable) if spelling not in self.seen]
         if not unseen:
             return
         labels = [as_label(spelling, self.case_sensitive) or "" for spelling in unseen]
         for label, spelling in zip(labels, unseen, strict=True):
             if label not in self.codes:
-                self._add(label, spelling, next(spare) if len(self.codes) >= limits.labels else None)
-                strays[label] = "", 0
+                if (full := len(self.codes) >= limits.labels) and not spare:
+                    spare = self._spare(usable, self._hoarders(limits) - {None}) + self._spare(usable, {None})
+                self._add(label, spelling, spare.pop() if full else None)
+                strays[label] = None, 0
             elif spelling != (first := self.spellings[self.codes[label]]) and not self._told_of_merge:
                 self._told_of_merge = True
                 message = "stream %r reads %r as the label %r"

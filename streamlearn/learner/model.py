@@ -101,6 +101,7 @@ class Model:
         if not columns.keys().isdisjoint(leaving):
             kept = [column for name, column in columns.items() if name not in leaving]
             self.combiner.keep(kept)
+            self.kind.retire(leaving)
             if self.history:
                 self.history.keep_columns(kept)
 

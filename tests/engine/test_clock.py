@@ -92,3 +92,14 @@ def test_a_clock_set_back_repeats_no_round(rig):
 def test_a_mapping_that_cannot_work_is_refused(change, cause):
     with pytest.raises(SettingsError, match=cause):
         Rig(streams={"s": {**SOLAR, **change}})
+
+
+@pytest.mark.parametrize("restart", [False, True])
+def test_a_day_ahead_and_back_costs_only_the_ticks_of_that_day(rig, restart):
+    rig.engine.resume(at(1439))
+    rig.observe("forecast/a/watts", 7, at(1439))
+    rig.observe("inverter/state", '{"ac": {"watts": 9999}}', at(1441))
+    rig.crash(now=at(-1)) if restart else rig.engine.resume(at(-1))
+    assert rig.advance(at(1)) == [{"round": "2025-06-21T12:00:00Z", "prediction": 7}]
+    assert "no_advice" in [answer.get("reason") for answer in rig.advance(at(61))]
+    assert rig.summary().rounds == 0

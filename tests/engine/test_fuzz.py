@@ -1,6 +1,7 @@
 """Whatever comes in: no crash, a rejection changes nothing, and a restart changes nothing."""
 
 import json
+import math
 import tempfile
 from pathlib import Path
 
@@ -10,7 +11,7 @@ from hypothesis import strategies as st
 from tests.support.rig import Rig
 
 quick = settings(
-    max_examples=150, deadline=None, derandomize=True, database=None, suppress_health_check=list(HealthCheck)
+    max_examples=200, deadline=None, derandomize=True, database=None, suppress_health_check=list(HealthCheck)
 )
 scalars = st.none() | st.booleans() | st.integers() | st.floats() | st.text(max_size=4)
 anything = st.recursive(
@@ -21,7 +22,17 @@ usual = [
     st.sampled_from(["up", "Up ", "down", None]),
     st.sampled_from([0, 1, True, 0, 1, 3, 0.4]),
     st.floats(-1e30, 1e30),
-    st.sampled_from([{"up": 1}, {"up": 0.5, "down": 0.5}, {"flat": 0.2, "down": 0.8}, "up"]),
+    st.sampled_from(["up", 2**64, -(2**63) - 1, 10**30, 10**400]),
+    st.sampled_from(
+        [
+            {"up": 1},
+            {"up": 0.5, "down": 0.5},
+            {"flat": 0.2, "down": 0.8},
+            {"up": math.nan, "down": 1},
+            {"up": [math.inf]},
+            "up",
+        ]
+    ),
 ]
 
 
@@ -47,19 +58,23 @@ def test_any_payload_gets_an_answer(payload):
 @quick
 @given(
     st.sampled_from(usual).flatmap(lambda values: st.lists(messages(values), min_size=5, max_size=25)),
-    st.integers(0, 24),
+    st.sets(st.integers(0, 24), max_size=3),
+    st.sets(st.integers(0, 24), max_size=3),
     st.sampled_from([{}, {}, {"wait_for": 2}]),
 )
-def test_a_rejection_or_a_crash_changes_nothing(sent, crash_at, defaults):
+def test_a_rejection_or_a_crash_changes_nothing(sent, crash_at, save_at, defaults):
     def state(rig):
         stream = rig.engine.streams.get("s")
         return stream.core.summary() if stream and stream.core.kind() else None
 
     with tempfile.TemporaryDirectory() as folder:
-        options = {"limits": {"open_rounds": 4, "waiting_outcomes": 3}, "defaults": defaults}
+        options = {"limits": {"open_rounds": 4, "waiting_outcomes": 3, "labels": 4}, "defaults": defaults}
         steady, crashing, published = Rig(**options), Rig(Path(folder), **options), {}
         for count, message in enumerate(sent):
-            if count == crash_at:
+            if count in save_at and "s" in crashing.engine.streams:
+                crashing.engine.streams["s"].save()
+                crashing.engine.commit()
+            if count in crash_at:
                 crashing.crash()
             before, answers = state(steady), steady.send(message)
             assert crashing.send(message) == answers

@@ -58,3 +58,17 @@ def test_without_wait_for_the_conflict_names_it():
     rig = Rig()
     say(rig, 1, forest=0.1)
     assert "wait_for" in say(rig, 1, net=0.2)[0]["detail"]
+
+
+def test_a_cancelled_gathering_is_never_predicted(rig):
+    say(rig, 1, forest=0.25)
+    assert rig.send({"round": 1, "cancel": True}) == []
+    rig.crash()
+    assert [answer["reason"] for answer in say(rig, 1, net=0.5, rules=0.5)] == ["expired"]
+    assert rig.advance(10) == []
+
+
+def test_a_deadline_stamped_a_day_ahead_is_met_once_the_clock_is_back(rig):
+    say(rig, 1, now=86_400, forest=0.25)
+    rig.engine.resume(5.0)
+    assert rig.advance(5.3) == [{"round": 1, "prediction": 0.25}]

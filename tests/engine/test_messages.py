@@ -143,3 +143,26 @@ def test_a_message_that_trips_a_bug_is_set_aside_and_its_stream_put_back(monkeyp
     (_, _, message, cause), _ = rig.store.db.execute("SELECT * FROM set_aside")
     assert json.loads(message) == poison
     assert "ZeroDivisionError" in cause
+
+
+@pytest.mark.parametrize(
+    "beside", [{}, {"kind": "label"}, {"outcome": "up"}, {"advice": VOTE}, {"retire": []}]
+)
+def test_cancel_closes_the_round_whatever_comes_with_it(beside):
+    rig = Rig()
+    rig.send({"round": 1, "advice": VOTE})
+    assert rig.reasons({"round": 1, "cancel": True, **beside}) == []
+    assert rig.reasons({"round": 1, "outcome": "up"}) == ["expired"]
+    assert (rig.summary().rounds, rig.summary().pending, rig.summary().unscored) == (0, 0, 1)
+
+
+def test_a_round_written_as_a_float_and_a_label_with_odd_spaces():
+    rig = Rig()
+    assert rig.send({"round": 1.0, "advice": ["light rain", "café"]})[0]["round"] == 1
+    rig.send(
+        [
+            {"round": 1, "outcome": "light\u00a0rain"},
+            {"round": 2, "advice": ["x", "café"], "outcome": "cafe\u0301"},
+        ]
+    )
+    assert [expert.loss for expert in rig.summary().experts.values()] == [1, 1]

@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 
 import streamlearn
-from streamlearn import Learner, SettingsError
+from streamlearn import InputError, Learner, Rejected, SettingsError
 from tests.support.rounds import play_round
 
 REFERENCE = Path(__file__).parent / "reference"
@@ -23,7 +23,7 @@ COLUMNS = {
     "fixed_share_square_eta_0.05_alpha_0.01": {"rule": "fixed-share", "eta": 0.05, "alpha": 0.01},
     "ridge_square_lambda_10": {"rule": "ridge", "penalty": 10},
 }
-NUMBER_RULES = ["auto", "mlpol", "boa", "ewa", "fixed-share", "ridge", "mean"]
+NUMBER_RULES = ["auto", "mlpol", "mlprod", "boa", "ewa", "fixed-share", "ridge", "mean"]
 
 
 @pytest.mark.parametrize(
@@ -135,3 +135,50 @@ def test_distributions_are_normalised_and_omitted_labels_are_zero():
 def test_settings_that_cannot_work_are_refused(settings, cause):
     with pytest.raises(SettingsError, match=cause):
         Learner(**settings)
+
+
+def test_mlprod_follows_its_definition():
+    table = pl.read_csv(REFERENCE / "numbers.csv")
+    advice, outcomes = table.drop("round", "outcome").to_numpy(), table["outcome"].to_numpy()
+    n = advice.shape[1]
+    products, rates, largest, squares, expected = np.ones(n), np.ones(n), np.zeros(n), np.zeros(n), []
+    for said, outcome in zip(advice, outcomes, strict=True):
+        expected.append(np.average(said, weights=rates * products))
+        regrets = 2 * (expected[-1] - outcome) * (expected[-1] - said)
+        largest, squares = np.maximum(largest, abs(regrets)), squares + regrets**2
+        new = np.minimum(1 / (2 * largest), np.sqrt(np.log(n) / (largest**2 + squares)))
+        products, rates = products ** (new / rates) * (1 + new * regrets), new
+    assert streamlearn.replay(advice, outcomes, rule="mlprod").predictions == pytest.approx(
+        expected, abs=1e-9
+    )
+
+
+@pytest.mark.parametrize("loss", ["absolute", "square"])
+def test_rmse_mae_and_bias_whatever_the_loss(loss):
+    advice, outcomes = [[1.5, 4.5], [3.5, None]], [2.5, 6.5]
+    summary = streamlearn.replay(advice, outcomes, rule="mean", loss=loss).summary
+    assert (summary.rmse, summary.mae, summary.bias) == (math.sqrt(9.25 / 2), 1.75, -1.25)
+    assert (summary.baseline_rmse, summary.baseline_mae) == (summary.rmse, summary.mae)
+    assert [(e.rmse, e.mae, e.bias) for e in summary.experts.values()] == [(math.sqrt(5), 2, -2), (2, 2, 2)]
+
+
+def test_a_probability_is_scored_against_yes_or_no():
+    learner = Learner(rule="mean", loss="log")
+    for round, outcome in enumerate([1, True, "Yes", 0, False, "no"]):
+        assert play_round(learner, round, {"a": 0.25, "b": 0.75, "odd": 1.5}, outcome).prediction == 0.5
+    learner.learn(0, "yes")
+    summary = learner.summary()
+    assert (summary.kind, list(summary.experts)) == ("probability", ["a", "b"])
+    assert (summary.loss, summary.experts["a"].loss) == pytest.approx(
+        (6 * math.log(2), -3 * math.log(3 / 16))
+    )
+    with pytest.raises(Rejected, match="yes or no"):
+        learner.learn(9, 11)
+    with pytest.raises(InputError, match="row 30"):
+        streamlearn.replay(np.full((40, 2), 0.5), [1] * 30 + [0.5] * 10, kind="probability", rule="mean")
+
+
+def test_true_is_an_outcome_of_1_for_any_number():
+    learner = Learner(rule="mean")
+    play_round(learner, 1, [0.25], True)
+    assert learner.summary().loss == 0.75**2

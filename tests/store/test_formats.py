@@ -6,14 +6,20 @@ To keep a new format's store: python -m tests.store.test_formats
 import gzip
 import json
 import math
+import sqlite3
+import subprocess
+import sys
 import tempfile
+from contextlib import closing
 from pathlib import Path
 
 import msgspec
 import pytest
 
+from streamlearn.engine.engine import Engine
 from streamlearn.rules import RULES
 from streamlearn.store.database import FILE, FORMAT_VERSION
+from streamlearn.store.store import Store
 from tests.support.rig import Rig
 
 FOLDER = Path(__file__).parent / "formats"
@@ -65,9 +71,62 @@ def rounded(value):
 
 @pytest.mark.parametrize("version", range(1, FORMAT_VERSION))
 def test_a_released_store_carries_on(tmp_path, version):
-    (tmp_path / FILE).write_bytes(gzip.decompress((FOLDER / f"{version}.db.gz").read_bytes()))
-    streams, expected = json.loads(gzip.decompress((FOLDER / f"{version}.json.gz").read_bytes()))
+    streams, expected = unpacked(tmp_path, version)
     assert only(expected, carry_on(tmp_path, streams)) == rounded(expected)
+
+
+def unpacked(folder, name):
+    (folder / FILE).write_bytes(gzip.decompress((FOLDER / f"{name}.db.gz").read_bytes()))
+    return json.loads(gzip.decompress((FOLDER / f"{name}.json.gz").read_bytes()))
+
+
+def summaries_of(engine):
+    return msgspec.to_builtins({name: stream.core.summary() for name, stream in engine.streams.items()})
+
+
+def test_a_trimmed_store_of_format_1_opens_whole(tmp_path):
+    released = unpacked(tmp_path, "1-trimmed")
+    rig = Rig(tmp_path, 43.0, **released["settings"])
+    assert only(released["opened"], summaries_of(rig.engine)) == rounded(released["opened"])
+    totals = {name: list(stream.core.standing().totals) for name, stream in rig.engine.streams.items()}
+    assert totals == released["totals"]
+    assert [item.topic for item in rig.store.queue("outbox").read(math.inf)] == [
+        "streamlearn/predictions/clock"
+    ]
+    rig.crash(43.0)
+    assert (
+        rig.send({"round": 1, "advice": {"e3": "b", "e0": "a", "e1": "b"}}, "sparse")[0]["prediction"] == "b"
+    )
+    assert rig.reasons({"round": 1, "advice": {"e3": "a"}}, stream="sparse") == ["conflict"]
+    for name, message, answers in released["steps"]:
+        assert rig.send(message, name, now=44) == rounded(answers)
+    assert rig.observe("meter", 11, 45) + rig.advance(71) == released["ticks"]
+    assert only(released["finally"], summaries_of(rig.engine)) == rounded(released["finally"])
+    assert rig.send({"round": 41, "advice": {"a": 0.4}}, "zeros") == [{"round": 41, "prediction": 0.4}]
+
+
+def test_reading_a_store_of_format_1_leaves_it_as_it_is(tmp_path):
+    released, before = unpacked(tmp_path, "1-trimmed"), (tmp_path / FILE).read_bytes()
+    with Store.read(tmp_path) as store:
+        assert only(released["opened"], summaries_of(Engine(store))) == rounded(released["opened"])
+    assert (tmp_path / FILE).read_bytes() == before
+
+
+@pytest.mark.parametrize("statement", ["CREATE TABLE main.waiting", "INSERT INTO waiting", "COMMIT"])
+def test_a_kill_during_the_migration_leaves_format_1(tmp_path, statement):
+    released = unpacked(tmp_path, "1-trimmed")
+    code = f"""
+import os, pathlib, sys
+from streamlearn.store import database, migration
+db = database.open_to_write(pathlib.Path(sys.argv[1]))
+db.set_trace_callback(lambda sql: sql.strip().startswith({statement!r}) and os.kill(os.getpid(), 9))
+migration.migrate(db, in_place=True)
+"""
+    assert subprocess.run([sys.executable, "-c", code, tmp_path]).returncode == -9
+    with closing(sqlite3.connect(tmp_path / FILE)) as db:
+        assert db.execute("PRAGMA user_version").fetchone() == (1,)
+    rig = Rig(tmp_path, 43.0, **released["settings"])
+    assert only(released["opened"], summaries_of(rig.engine)) == rounded(released["opened"])
 
 
 if __name__ == "__main__":

@@ -1,0 +1,137 @@
+"""The engine, `Learner`, arrays and files are given the same odd rounds, and must answer the same, to the bit."""
+
+import json
+import tempfile
+from contextlib import suppress
+from decimal import Decimal
+from fractions import Fraction
+from pathlib import Path
+
+import msgspec
+import numpy as np
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+import streamlearn
+from streamlearn import InputError, Learner, Rejected
+from streamlearn.backtest.replay import replay_recording
+from streamlearn.backtest.run import Run
+from streamlearn.recordings import PredictionWriter, open_recording
+from streamlearn.settings import Settings, StreamSettings
+from tests.support.rig import Rig
+
+quick = settings(
+    max_examples=120, deadline=None, derandomize=True, database=None, suppress_health_check=list(HealthCheck)
+)
+BIG = 2**53
+FAMILIES = [
+    [-1, 0, 1],
+    [0, 1, 1.0, True, "1", None],
+    [0, 0, 0, 0, 0, 1, 7, 0.4],
+    ["up", "Up ", "DOWN", "down", "flat", None, 0.5],
+    [BIG, BIG + 1, BIG + 2, "x", 89441000300012345678],
+    [BIG, BIG + 1, BIG + 2],
+    [1.5, -2.25, 300, "4.5", "n/a", True, None, 1e31],
+]
+
+
+@st.composite
+def streams(draw):
+    value = st.sampled_from(draw(st.sampled_from(FAMILIES)))
+    advice = st.dictionaries(st.sampled_from("dacb"), value, min_size=1)
+    rounds = draw(st.lists(st.tuples(advice, value), min_size=1, max_size=30))
+    chosen = draw(st.sampled_from([{}, {"rule": "mlpol"}, {"kind": "label"}, {"kind": "number"}]))
+    return rounds, chosen
+
+
+def live(rounds, chosen):
+    rig = Rig(defaults=chosen)
+    messages = [{"round": t, "advice": a, "outcome": y} for t, (a, y) in enumerate(rounds)]
+    *_, predictions = rig.send(messages, "default")
+    summary = rig.summary("default") if rig.engine.streams else None
+    return messages, predictions, summary, rig.engine.counters.rejected
+
+
+def from_file(text, name, chosen):
+    with tempfile.TemporaryDirectory() as folder:
+        source, output = Path(folder, name), Path(folder, "out.jsonl")
+        source.write_text(text)
+        with open_recording(source) as recording, PredictionWriter(output) as writer:
+            run = Run(recording, Settings(defaults=StreamSettings(**chosen)), writer=writer)
+            summary = replay_recording(run).summaries["default"]
+        lines = [json.loads(line) for line in output.read_text().splitlines()]
+    return [{key: value for key, value in line.items() if key != "stream"} for line in lines], summary
+
+
+@quick
+@given(streams())
+def test_json_lines_are_answered_as_the_daemon_answers_them(stream):
+    messages, predictions, summary, rejected = live(*stream)
+    if predictions:
+        found, replayed = from_file(
+            "".join(json.dumps(one) + "\n" for one in messages), "in.jsonl", stream[1]
+        )
+        answered = {one["round"] for one in predictions}
+        assert json.dumps([one for one in found if one["round"] in answered]) == json.dumps(predictions)
+        assert len(found) == len(predictions) or "ambiguous_kind" in rejected
+        assert replayed == summary
+
+
+@quick
+@given(streams())
+def test_the_learner_answers_as_the_daemon_does(stream):
+    (rounds, chosen), rig, learner = stream, Rig(defaults=stream[1]), Learner(**stream[1])
+    for t, (advice, outcome) in enumerate(rounds):
+        expected, found = (
+            [one for one in rig.send({"round": t, "advice": advice}, "default") if "prediction" in one],
+            [],
+        )
+        rig.send({"round": t, "outcome": outcome}, "default")
+        with suppress(Rejected):
+            found.append(msgspec.to_builtins(learner.predict(t, advice)))
+        with suppress(Rejected):
+            learner.learn(t, outcome)
+        assert json.dumps(found) == json.dumps(expected)
+    assert not rig.engine.streams or learner.summary() == rig.summary("default")
+
+
+@quick
+@given(streams())
+def test_arrays_are_answered_as_the_daemon_answers_them(stream):
+    rounds, chosen = [({name: advice.get(name) for name in "dacb"}, y) for advice, y in stream[0]], stream[1]
+    try:
+        result = streamlearn.replay([advice for advice, _ in rounds], [y for _, y in rounds], **chosen)
+    except InputError:
+        assert {"unusable_outcome", "ambiguous_kind"} & live(rounds, chosen)[3].keys()
+        return
+    if result.summary.kind == "number":  # a table may look ahead
+        chosen = chosen | {"kind": "number"}
+    _, predictions, summary, _ = live(rounds, chosen)
+    if predictions:
+        assert [result.predictions.tolist()[one["round"]] for one in predictions] == [
+            one["prediction"] for one in predictions
+        ]
+        assert result.summary == summary
+
+
+@pytest.mark.parametrize("first", [BIG, 89441000300012345678])
+def test_long_integer_labels_stay_apart_in_a_table(first):
+    rows = "".join(f"{t},{first},{first + 1},{first + 1}\n" for t in range(5))
+    predictions, summary = from_file("round,a,b,outcome\n" + rows, "in.csv", {"kind": "label", "rule": "wm"})
+    assert (predictions[-1]["prediction"], summary.experts["a"].loss) == (first + 1, 5)
+
+
+@pytest.mark.parametrize(
+    "odd", [Decimal("2.5"), Decimal(1), Fraction(5, 2), np.True_, np.float32(1), np.array(2.5)]
+)
+@pytest.mark.parametrize("usual", [3.5, 1, "up"])
+def test_a_value_is_read_the_same_with_and_without_a_newcomer(odd, usual):
+    """A newcomer sends the round the slow way."""
+    learners = Learner(rule="mean"), Learner(rule="mean")
+    for learner, more in zip(learners, ({}, {"newcomer": None, "junk": [1]}), strict=True):
+        for round in range(20):
+            learner.predict(round, {"a": usual, "b": usual, "c": 1})
+        learner.predict("odd", {"a": usual, "b": odd, "c": 1, **more})
+        learner.learn("odd", usual)
+    assert learners[0].summary() == learners[1].summary()
