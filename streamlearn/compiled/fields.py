@@ -44,7 +44,7 @@ class Field:
 
     def __get__(self, view: "Fields", _: type) -> Any:
         cells = view.cells_of(self)
-        return self.of(cells, view.shape) if self.of else cells if cells.ndim else float(cells)
+        return self.of(cells, view.shape) if self.of else cells if cells.ndim else cells.item()
 
     def __set__(self, view: "Fields", value: Any) -> None:
         view.cells_of(self)[...] = value
@@ -113,11 +113,15 @@ class Fields:
             elif field.kept:
                 yield prefix + name, field, self.cells_of(field)
 
-    def arrays(self, experts: int) -> dict[str, Floats]:
-        """The kept ones, less their padding."""
+    @classmethod
+    @lru_cache(maxsize=64)
+    def places(cls, shape: Shape, experts: int) -> dict[str, NDArray[np.intp]]:
+        """Where the kept ones lie in `cells`, less their padding."""
         return {
-            name: cells[..., *(slice(experts if axis == EXPERTS else None) for axis in field.axes)]
-            for name, field, cells in self.leaves()
+            name: cells[..., *(slice(experts if axis == EXPERTS else None) for axis in field.axes)].astype(
+                np.intp
+            )
+            for name, field, cells in cls(np.arange(cls.size(shape), dtype=np.float64), shape).leaves()
         }
 
     def copy_from(self, older: Self, columns: slice | list[int]) -> None:

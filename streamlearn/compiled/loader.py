@@ -17,7 +17,6 @@ from streamlearn.compiled.loop import Slot
 from streamlearn.messages import LARGEST
 
 ODD = math.inf
-_ADVICE = Slot.start_of("advice", (0, 0, 0))
 _FEW_CODES = 8  # up to here, comparing lanes with each beats looking up single cells
 
 
@@ -90,7 +89,7 @@ def loader_for(
         cells.offset,
     )
     load = _loader(advice.dtype)
-    return lambda start, stop, window: load(advice, cells.outcomes, start, stop, lookup, window, shape)
+    return lambda start, stop, window: load(advice, cells.outcomes, start, stop, lookup, window)
 
 
 @cache
@@ -104,13 +103,12 @@ def _loader(dtype: np.dtype[Any]) -> Callable[..., tuple[int, int]]:
         stop: int,
         lookup: Lookup,
         window: Floats,
-        shape: Shape,
     ) -> tuple[int, int]:
         """Return the row where it stopped, and how many of those copied have no outcome."""
         _ = fingerprint
-        first, last = _ADVICE, _ADVICE + len(lookup.blanks)
+        flat = len(lookup.blanks), 0, 1  # as if each value were an expert
         for row in range(start, stop):
-            cells, out = advice[row], window[row - start, first:last]
+            cells, out = advice[row], Slot(window[row - start], flat).advice[0]
             for i in range(len(lookup.columns)):
                 out[i] = cells[lookup.columns[i]]
         # A second pass: lanes are slow to read what single floats have just written.
@@ -120,19 +118,18 @@ def _loader(dtype: np.dtype[Any]) -> Callable[..., tuple[int, int]]:
             if len(lookup.outcome_codes):
                 outcome = decode(outcome, lookup.outcome_codes, lookup.offset)
             odd = (
-                not 0 <= finish_row(window[row - start, first:last], lookup) <= LARGEST
+                not 0 <= finish_row(Slot(window[row - start], flat).advice[0], lookup) <= LARGEST
                 or abs(outcome) > LARGEST
             )
             for column in lookup.strangers:
                 odd |= advice[row, column] == advice[row, column]
             if odd:
                 return row, pending
-            Slot(window[row - start], shape).outcome = outcome
+            Slot(window[row - start], flat).outcome = outcome
             pending += outcome != outcome
         return stop, pending
 
     real, whole, floats = types.float64, types.int64, np.zeros(0)
     table = types.Array(numba.from_dtype(dtype), 2, "A", True), types.Array(real, 1, "A", True), whole, whole
     lookup = Lookup(floats.view(np.uint64), floats, floats.view(np.int64), floats, floats, floats[None], 0)
-    window = real[:, ::1], types.UniTuple(whole, 3)
-    return build(load, (*table, numba.typeof(lookup), *window), f"the reader of {dtype} tables")
+    return build(load, (*table, numba.typeof(lookup), real[:, ::1]), f"the reader of {dtype} tables")

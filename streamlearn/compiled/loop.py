@@ -47,11 +47,13 @@ class Slot(Fields):
 @compiled
 def read_advice(round: Round, advice: Floats) -> float:
     """Split advice with NaN for sleepers into values and `awake`; count those awake."""
-    first, awake, count = wide(advice[0]), wide(round.awake), 0.0
+    first, said, awake, count = wide(advice[0]), wide(round.advice[0]), wide(round.awake), 0.0
     for i in range(len(awake)):
-        awake[i] = speaks = where(first[i] == first[i], 1.0, 0.0)
+        value = first[i]
+        awake[i] = speaks = where(value == value, 1.0, 0.0)
+        said[i] = where(value == value, value, 0.0)
         count += speaks
-    for k in range(len(advice)):
+    for k in range(1, len(advice)):
         given, values = wide(advice[k]), wide(round.advice[k])
         for i in range(len(awake)):
             values[i] = where(first[i] == first[i], given[i], 0.0)
@@ -112,9 +114,10 @@ def keep_score(round: Round, slot: Slot, verdict: tuple[float, float, float, flo
     rounds, losses = wide(scores.expert_rounds), wide(scores.expert_loss)
     regrets, drifts = wide(scores.expert_regret), wide(scores.expert_drift)
     for i in range(len(awake)):
-        rounds[i] += awake[i]
-        losses[i] += own[i]
-        regrets[i] += awake[i] * expected - own[i]
+        speaks, its_loss = awake[i], own[i]
+        rounds[i] += speaks
+        losses[i] += its_loss
+        regrets[i] += speaks * expected - its_loss
     if drift != 0:
         for i in range(len(awake)):
             drifts[i] += awake[i] * drift

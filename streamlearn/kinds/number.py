@@ -47,19 +47,6 @@ def add_error(sums: Floats, error: float) -> None:
 
 
 @compiled
-def count_errors(round: NumberRound, slot: Slot) -> None:
-    errors, outcome, values, awake = round.errors, slot.outcome, wide(round.advice[0]), wide(round.awake)
-    add_error(errors.ours, slot.prediction - outcome)
-    add_error(errors.baseline, round.plain[0] - outcome)
-    sums, sizes, squares = wide(errors.experts[0]), wide(errors.experts[1]), wide(errors.experts[2])
-    for i in range(len(values)):
-        error = awake[i] * (values[i] - outcome)
-        sums[i] += error
-        sizes[i] += abs(error)
-        squares[i] += error * error
-
-
-@compiled
 def shape(experts: int, outputs: int) -> Shape:
     return experts, 1, 1
 
@@ -82,14 +69,22 @@ def scorable(round: Round, outcome: float) -> bool:
 @compiled
 def judge(round: Any, slot: Slot, draws: bool) -> Verdict:
     outcome, current = slot.outcome, round.forecast[0]
-    count_errors(round, slot)
+    errors = round.errors
+    add_error(errors.ours, slot.prediction - outcome)
+    add_error(errors.baseline, round.plain[0] - outcome)
+    sums, sizes, squares = wide(errors.experts[0]), wide(errors.experts[1]), wide(errors.experts[2])
     form = number_shape(round, outcome)
     slope = number_slope(form, current - outcome)
     values, awake = wide(round.advice[0]), wide(round.awake)
     losses, regrets = wide(round.losses), wide(round.regrets)
     for i in range(len(values)):
-        losses[i] = awake[i] * number_loss(form, values[i] - outcome)
-        regrets[i] = awake[i] * (current - values[i]) * slope
+        speaks, value = awake[i], values[i]
+        error = speaks * (value - outcome)
+        losses[i] = number_loss(form, error)
+        regrets[i] = speaks * (current - value) * slope
+        sums[i] += error
+        sizes[i] += abs(error)
+        squares[i] += error * error
     loss = number_loss(form, slot.prediction - outcome)
     baseline = number_loss(form, round.plain[0] - outcome)
     return loss, loss, baseline, loss - number_loss(form, current - outcome)

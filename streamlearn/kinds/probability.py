@@ -23,10 +23,10 @@ _OUTCOMES = {"1": 1.0, "0": 0.0, "yes": 1.0, "no": 0.0}  # as labels, of which t
 
 @compiled
 def judge(round: Any, slot: Slot, draws: bool) -> Verdict:
+    verdict = number.judge(round, slot, draws)
     if int(round.loss_code) != Loss.LOG:
-        return number.judge(round, slot, draws)
+        return verdict
     outcome, current = slot.outcome, round.forecast[0]
-    number.count_errors(round, slot)
     slope = chance_slope(current, outcome)
     for i in range(len(round.awake)):
         round.losses[i] = chance_loss(round.advice[0, i], outcome) if round.awake[i] else 0.0

@@ -51,6 +51,9 @@ class Combiner:
         self._weights = memory.round.weights_by_name.data
         self.correction: Any = memory.cells[memory.round.start_of("correction", memory.shape) :].data
 
+    def forget_packer(self) -> None:
+        self._packed = -1
+
     def stage_usual(self, advice: Mapping[str, Any]) -> Mapping[str, Any] | None:
         """The quick way to stage a round that holds nothing new or odd. Returns the awake experts' advice."""
         try:

@@ -251,7 +251,7 @@ class Core:
             certainty is Certainty.PROVISIONAL,
             certainty,
         )
-        model.combiner.refit()
+        model.combiner.forget_packer()
         self.held.clear()
 
     def limit(self, limits: Limits) -> None:

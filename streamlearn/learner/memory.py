@@ -84,8 +84,9 @@ class Memory:
         stay, columns = (before, slice(before)) if kept is None else (len(kept), kept)
         if kept is not None or self.shape != self._kind.shape(columns_for(stay + newcomers), outputs):
             self.lay_out(stay + newcomers, outputs)
-            self.round.copy_from(round, columns)
-            self.state.copy_from(state, columns)
+            if round.joined:
+                self.round.copy_from(round, columns)
+                self.state.copy_from(state, columns)
         self.round.seated = self.experts = stay + newcomers
         self.round.joined += newcomers
         if newcomers or kept is not None:

@@ -135,18 +135,16 @@ def _fill(model: Model, saved: SavedModel, rounds: Mapping[str, bytes], outdated
 
 
 def _saved(fields: Fields, experts: int) -> Arrays:
-    return {
-        name: (one.shape, one.astype("<f8", copy=False).tobytes())
-        for name, one in fields.arrays(experts).items()
-    }
+    cells, places = fields.cells.astype("<f8", copy=False), fields.places(fields.shape, experts)
+    return {name: (place.shape, cells.take(place).tobytes()) for name, place in places.items()}
 
 
 def _load(fields: Fields, saved: Arrays, experts: int) -> None:
-    arrays = fields.arrays(experts)
-    _check(arrays.keys() == saved.keys(), f"it differs in the arrays {sorted(arrays.keys() ^ saved.keys())}")
+    places = fields.places(fields.shape, experts)
+    _check(places.keys() == saved.keys(), f"it differs in the arrays {sorted(places.keys() ^ saved.keys())}")
     for name, (shape, values) in saved.items():
-        _check(shape == arrays[name].shape, f"its array {name} is {shape}, not {arrays[name].shape}")
-        arrays[name][...] = np.frombuffer(values, "<f8").reshape(shape)
+        _check(shape == places[name].shape, f"its array {name} is {shape}, not {places[name].shape}")
+        fields.cells[places[name]] = np.frombuffer(values, "<f8").reshape(shape)
 
 
 def _check(holds: bool, otherwise: str) -> None:

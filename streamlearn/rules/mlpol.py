@@ -19,8 +19,8 @@ def weigh(round: Round, state: Regrets) -> float:
     awake, weights = wide(round.awake), wide(round.weights)
     largest, total = max(state.largest_square, 1e-300), 0.0
     for i in range(len(weights)):
-        weights[i] = awake[i] * max(sums[i], 0.0) / (largest + squares[i])
-        total += weights[i]
+        weights[i] = weight = awake[i] * max(sums[i], 0.0) / (largest + squares[i])
+        total += weight
     return add_up(total)
 
 
@@ -29,8 +29,9 @@ def update(round: Round, state: Regrets, outcome: float) -> None:
     sums, squares, regrets = wide(state.sums), wide(state.squares), wide(round.regrets)
     largest = state.largest_square
     for i in range(len(regrets)):
-        square = regrets[i] * regrets[i]
-        sums[i] += regrets[i]
+        regret = regrets[i]
+        square = regret * regret
+        sums[i] += regret
         squares[i] += square
         largest = max(largest, square)
     if highest(largest) > state.largest_square:  # rare, so the next round need not wait for it
