@@ -5,10 +5,11 @@ from typing import Annotated, Any, Literal
 from msgspec import Meta, Struct
 from msgspec.json import schema_components
 
-KindName = Literal["label", "number", "probability", "distribution"]
+KindName = Literal["label", "number", "probability", "distribution", "quantiles"]
 RoundId = int | str
 Value = bool | int | float | str
 LARGEST = 1e30  # a number beyond this, either way, is unusable
+MOST_LEVELS = 199  # of quantiles
 
 
 class Message(Struct, omit_defaults=True, gc=False):
@@ -49,6 +50,7 @@ class Prediction(Struct, omit_defaults=True, frozen=True, gc=False):
     prediction: Value
     expert: Annotated[str, Meta(description="The expert drawn, for rules that draw.")] | None = None
     probabilities: dict[str, float] | None = None
+    quantiles: Annotated[dict[str, float], Meta(description="By level, ascending.")] | None = None
 
 
 class Rejection(Struct, omit_defaults=True, frozen=True, gc=False):
@@ -98,6 +100,10 @@ class Summary(Struct, frozen=True, gc=False):
     baseline_rmse: float | None = None
     baseline_mae: float | None = None
     baseline_bias: float | None = None
+    coverage: (
+        Annotated[dict[str, float], Meta(description="By level, the share of outcomes at or below it.")]
+        | None
+    ) = None
 
 
 def json_schema() -> dict[str, Any]:

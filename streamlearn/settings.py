@@ -7,15 +7,16 @@ from typing import Annotated, Any, Literal, TypeVar
 
 import msgspec
 from msgspec import Meta, Struct
-from msgspec.structs import asdict, replace
+from msgspec.structs import asdict, force_setattr, replace
 
 from streamlearn import topics
 from streamlearn.errors import SettingsError
-from streamlearn.messages import KindName
+from streamlearn.messages import MOST_LEVELS, KindName
 
 T = TypeVar("T")
 Positive = Annotated[float, Meta(gt=0, le=1e100)]
 Count = Annotated[int, Meta(ge=1)]
+Level = Annotated[float, Meta(gt=0, lt=1)]
 Duration = str | float  # "200ms", "15m", "1h30m", or seconds
 Size = str | int  # "8MB", or bytes
 
@@ -46,6 +47,11 @@ def size_in_bytes(size: Size) -> int:
     return int(_quantity(size, _BYTES, '"512KB" or "2GB"'))
 
 
+def rounded_level(number: float) -> float | None:
+    """So that 3 × 0.05 is the level 0.15. None for what is no level."""
+    return level if 0 < (level := round(number, 12)) < 1 else None
+
+
 class Section(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
     """A table of settings. An unknown key is an error."""
 
@@ -61,8 +67,16 @@ class Learning(Section, frozen=True):
     eta: Positive | None = None
     alpha: Annotated[float, Meta(ge=1e-100, le=1)] | None = None
     penalty: Positive | None = None
-    quantile: Annotated[float, Meta(gt=0, lt=1)] | None = None
+    quantile: Level | None = None
     case_sensitive: bool | None = None
+    quantiles: Annotated[tuple[Level, ...], Meta(max_length=MOST_LEVELS)] | None = None  # [] undoes a default
+
+    def __post_init__(self) -> None:
+        if self.quantiles:
+            levels = set(map(rounded_level, self.quantiles))
+            if None in levels:
+                raise ValueError("quantiles are strictly between 0 and 1, to 12 decimals")
+            force_setattr(self, "quantiles", tuple(sorted(filter(None, levels))))
 
 
 class Source(Section, frozen=True):
@@ -94,6 +108,7 @@ class StreamSettings(Learning, frozen=True):
     experts: dict[str, Source] | None = None
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         for duration in (self.deadline, self.every, self.horizon, self.max_age):
             if duration is not None:
                 seconds(duration)

@@ -189,5 +189,5 @@ def loop_for(rule: Rule, kind: type[Kind]) -> Loop:
                 list_weights_by_name(round)
         return UNSCORED if unscored else int(scores.rounds)
 
-    elsewhere = compile_elsewhere and partial(compile_elsewhere, rule.name, kind.name)
-    return build(play, _SIGNATURE, f"the rule {rule.name} for {kind.name} streams", elsewhere)
+    elsewhere = compile_elsewhere and partial(compile_elsewhere, rule.name, kind.title)
+    return build(play, _SIGNATURE, f"the rule {rule.name} for {kind.title} streams", elsewhere)

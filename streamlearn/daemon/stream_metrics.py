@@ -7,8 +7,10 @@ cannot pause between streams, so they are written here.
 from collections.abc import Iterator
 
 from streamlearn.engine.stream import Stream
+from streamlearn.kinds.coverage import GAP_MEMORY
 from streamlearn.rules.rule import RECENT_ROUNDS
 
+_MOST_LEVELS = 9
 _RECENT = f"over the last {RECENT_ROUNDS} scored rounds"
 _MEANINGS = {
     "stream_info": "Always 1; the labels say how the stream learns.",
@@ -26,6 +28,8 @@ _MEANINGS = {
     "recent_baseline_loss": f"Mean loss of the plain vote or mean {_RECENT}.",
     "regret": "The largest regret against any expert.",
     "regret_bound": "What the rule's theorem allows against that expert.",
+    "quantile_coverage": f"The share of outcomes at or below a quantile, for up to {_MOST_LEVELS} levels.",
+    "coverage_gap": f"How far the worst level is from its coverage, over about {GAP_MEMORY} rounds.",
     "experts_left_out": "Experts beyond the metrics_experts setting.",
     "expert_weight": "The expert's weight, were everyone awake.",
     "expert_regret": "Our expected loss minus the expert's, over the rounds it took part in.",
@@ -59,6 +63,7 @@ class StreamSeries:
             "recent_baseline_loss": now.recent_baseline_loss,
             "regret": now.regret,
             "regret_bound": now.regret_bound,
+            "coverage_gap": now.calibration.gap,
             "experts_left_out": now.experts_left_out,
         }
         for metric, value in values.items():
@@ -69,6 +74,11 @@ class StreamSeries:
                 "stream_info",
                 [f'kind="{method.kind}",loss="{method.loss}",rule="{method.rule}",{label}'],
                 [1],
+            )
+        if coverage := now.calibration.coverage:
+            levels = _spread_out(list(coverage))
+            self._write(
+                "quantile_coverage", [f'level="{k}",{label}' for k in levels], [coverage[k] for k in levels]
             )
         labels = [f"expert={_quoted(expert.name)},{label}" for expert in now.heaviest]
         self._write("expert_weight", labels, [expert.weight for expert in now.heaviest])
@@ -85,6 +95,12 @@ class StreamSeries:
             sort = "counter" if metric.endswith("_total") else "gauge"
             yield f"# HELP streamlearn_{metric} {meaning}\n# TYPE streamlearn_{metric} {sort}\n"
             yield from self._samples.pop(metric)
+
+
+def _spread_out(levels: list[str]) -> list[str]:
+    """The outermost, and others evenly between."""
+    step = (len(levels) - 1) / (_MOST_LEVELS - 1)
+    return list(dict.fromkeys(levels[round(k * step)] for k in range(_MOST_LEVELS)))
 
 
 def _quoted(name: str) -> str:

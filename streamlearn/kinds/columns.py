@@ -20,7 +20,7 @@ class Columns:
     """Rounds in order. NaN is a sleeper in `advice`, and no outcome in `outcomes`.
 
     Cells are the numbers themselves or, when there are `spellings`, positions in that list. Advice with a
-    third axis has `labels` for it, and then an outcome is a position among those.
+    third axis has `labels` for it, and then an outcome is a position among those; or ascending `levels`.
     """
 
     experts: Sequence[str]
@@ -29,6 +29,7 @@ class Columns:
     spellings: Sequence[Value] | None = None
     decimal: bool = True  # False when the numbers were written without a decimal point
     labels: Sequence[Value] = ()
+    levels: Sequence[float] = ()
     original: Callable[[int], Row] | None = None  # where a row has an order and spellings of its own
 
     def __len__(self) -> int:
@@ -48,6 +49,10 @@ class Columns:
         if self.original:
             return self.original(row)
         cells, outcome = zip(self.experts, self.advice[row].tolist(), strict=True), float(self.outcomes[row])
+        if self.levels:
+            named = list(map(repr, self.levels))
+            quantiles = {n: {k: x for k, x in zip(named, row, strict=True) if x == x} for n, row in cells}
+            return {n: one for n, one in quantiles.items() if one}, None if isnan(outcome) else outcome
         if self.labels:
             given = ((name, shares) for name, shares in cells if not all(map(isnan, shares)))
             advice = {name: dict(zip(self.labels, shares, strict=True)) for name, shares in given}

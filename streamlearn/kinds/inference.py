@@ -8,10 +8,11 @@ from msgspec import Struct
 
 from streamlearn.errors import Rejected
 from streamlearn.kinds import KINDS
+from streamlearn.kinds.distribution import Distribution
 from streamlearn.kinds.kind import Certainty, Kind
 from streamlearn.kinds.label import Label
 from streamlearn.kinds.number import Number
-from streamlearn.kinds.values import is_real_number, numeric
+from streamlearn.kinds.values import as_level, is_real_number, numeric
 
 Finding = tuple[type[Kind], Certainty]
 NUMBERS: Finding = Number, Certainty.INFERRED  # what a real number makes of a provisional or ambiguous stream
@@ -33,7 +34,8 @@ class Evidence(Struct, frozen=True):
         """The kind, if this input settles it; else the evidence with it."""
         kind = None if advice is None else majority(advice)
         if advice is not None and kind is None:
-            raise Rejected("no_advice", "nobody is awake: no value is a label, a number or a distribution")
+            kinds = "a label, a number, a distribution or quantiles at levels strictly between 0 and 1"
+            raise Rejected("no_advice", f"nobody is awake: no value is {kinds}")
         if len(possible := widest(possible)) == 1:
             return possible[0], Certainty.INFERRED
         if kind not in (None, Number):
@@ -56,6 +58,11 @@ def majority(advice: Iterable[Any]) -> type[Kind] | None:
     votes = Counter(next((kind for kind in KINDS.values() if kind.recognises(one)), None) for one in advice)
     winner = max(KINDS.values(), key=votes.__getitem__)
     return winner if votes[winner] else None
+
+
+def looks_otherwise(kind: Kind) -> bool:
+    """Whether a new stream with this one's advice would be taken for quantiles."""
+    return type(kind) is Distribution and any(map(as_level, kind.names()))
 
 
 def shows_numbers(values: Iterable[Any]) -> bool:

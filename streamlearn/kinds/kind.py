@@ -10,6 +10,7 @@ from streamlearn.compiled.fields import Shape
 from streamlearn.compiled.loader import Cells
 from streamlearn.compiled.loop import Slot
 from streamlearn.kinds.columns import Columns
+from streamlearn.kinds.coverage import Calibration
 from streamlearn.kinds.values import brief
 from streamlearn.messages import KindName, Prediction, RoundId
 from streamlearn.rules import RULES
@@ -32,6 +33,7 @@ class Certainty(StrEnum):
 
 class Kind(ABC):
     name: ClassVar[KindName]
+    title: ClassVar[str]  # of its compiled loops: its name, unless it is a variant
     plural: ClassVar[str]
     expected: ClassVar[str]  # usable advice, in words
     default_rule: ClassVar[str]
@@ -41,6 +43,7 @@ class Kind(ABC):
     counts_mistakes: ClassVar[bool] = False
     answers_with_a_number: ClassVar[bool] = False  # and nothing beside it
     drawn: ClassVar[bool] = False  # whether advice can only be drawn from, not mixed
+    extras: ClassVar[tuple[str, ...]] = ()  # settings that add to each answer, and change no prediction
 
     # Compiled:
     round_type: ClassVar[type[Round]] = Round
@@ -51,9 +54,17 @@ class Kind(ABC):
     scorable: ClassVar[Callable[[Round, float], bool]]  # whether the outcome has a loss
     judge: ClassVar[Callable[[Round, Slot, bool], Verdict]]  # also fills the experts' losses and regrets
 
+    def __init_subclass__(cls) -> None:
+        cls.title = vars(cls).get("title") or vars(cls).get("name", "")
+
     def __init__(self, stream: str, method: Learning, certainty: Certainty) -> None:
         self.certainty = certainty
         self.changes = 0  # counts the outputs that have appeared
+        self.use_levels(method.quantiles or ())
+
+    @classmethod
+    def serves(cls, method: Learning) -> bool:
+        return method.kind == cls.name
 
     @classmethod
     def rules(cls, loss: str) -> list[Rule]:
@@ -138,6 +149,24 @@ class Kind(ABC):
 
     def restore(self, saved: Any) -> None:  # noqa: B027
         pass
+
+    # The levels, where it publishes quantiles.
+
+    def use_levels(self, levels: Sequence[float]) -> None:
+        self.levels, self.level_names = tuple(levels), list(map(repr, levels))
+
+    def by_level(self, values: Any) -> dict[str, float]:
+        return dict(zip(self.level_names, values.tolist(), strict=True))
+
+    def furnish(self, round: Any) -> None:  # noqa: B027
+        """Write its own constants into a round that has just been laid out."""
+
+    def quantiles(self, forecasts: Floats) -> Floats:
+        """Rounds × levels, from many slots' forecasts; NaN where none were published."""
+        return forecasts[:, :0]
+
+    def calibration(self, round: Any) -> Calibration:
+        return Calibration()
 
     # Answering.
 

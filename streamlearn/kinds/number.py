@@ -96,13 +96,16 @@ class Number(Kind):
     expected = "a finite number within ±1e30"
     default_rule = "auto"
     losses: ClassVar[tuple[str, ...]] = ("square", "absolute", "percentage", "pinball")
-    answers_with_a_number, round_type = True, NumberRound
+    extras: ClassVar[tuple[str, ...]] = ("quantiles",)
+    answers_with_a_number = True
+    round_type: ClassVar[type[Round]] = NumberRound
     shape, pool, forecast, decide, scorable, judge = shape, mix, forecast, decide, scorable, judge
 
     @classmethod
     def complete(cls, settings: Learning) -> dict[str, Any]:
         loss = settings.loss or ("square" if settings.quantile is None else "pinball")
-        return {"loss": loss, "quantile": (settings.quantile or 0.5) if loss == "pinball" else None}
+        quantile = (settings.quantile or 0.5) if loss == "pinball" else None
+        return {"loss": loss, "quantile": quantile, "quantiles": settings.quantiles or None}
 
     @staticmethod
     def recognises(value: Any) -> bool:
@@ -117,7 +120,7 @@ class Number(Kind):
         if (number := as_number(value)) is None and (
             number := as_number(as_label(value, True))
         ) is None:  # true is 1
-            raise Rejected("unusable_outcome", f"the outcome {self.complaint(value)}")
+            raise Rejected("unusable_outcome", f"the outcome {Kind.complaint(self, value)}")
         return number
 
     def packer(self, experts: int) -> tuple[Packer, Any]:

@@ -1,4 +1,4 @@
-"""Reading single values: as a number, a label or a distribution."""
+"""Reading single values: as a number, a label, a distribution or quantiles."""
 
 import operator
 import re
@@ -14,6 +14,7 @@ import numpy as np
 
 from streamlearn.errors import Rejected
 from streamlearn.messages import LARGEST, Message, Value
+from streamlearn.settings import rounded_level
 
 LARGEST_CLASS_ID = 99
 _INTEGER = re.compile(r"[+-]?[0-9]{1,31}")
@@ -98,9 +99,40 @@ def as_distribution(value: Any, case_sensitive: bool) -> dict[str, float] | None
     return {label: probability / total for label, probability in given.items()}
 
 
+def as_level(key: Any) -> float | None:
+    """The level that 0.1, "0.1", "q0.1" and "p10" all spell, or None."""
+    return _short_level(key) if type(key) is str and len(key) <= _SHORT else _level(key)
+
+
+def _level(key: Any) -> float | None:
+    prefix = key[:1].lower() if isinstance(key, str) else ""
+    number = as_number(key[1:] if prefix in ("p", "q") else key)
+    return None if number is None else rounded_level(number / 100 if prefix == "p" else number)
+
+
+_short_level = lru_cache(maxsize=4096)(_level)
+
+
+def as_quantiles(value: Any) -> dict[float, float] | None:
+    """Values by level, as they were given. A null leaves its level out."""
+    if type(value) is not dict and not isinstance(value, Mapping):
+        return None
+    given: dict[float, float] = {}
+    for key, one in value.items():
+        if (level := as_level(key)) is None or level in given:
+            return None
+        if (number := as_number(one)) is not None:
+            given[level] = number
+        elif one is not None:
+            return None
+    return given
+
+
 def meaning(value: Any, case_sensitive: bool) -> object:
     """Equal for two values that say the same thing. None for one that says nothing under any kind."""
     if isinstance(value, Mapping):
+        if quantiles := as_quantiles(value):
+            return quantiles
         shares = as_distribution(value, case_sensitive)
         return shares and {label: share for label, share in shares.items() if share}
     return as_label(value, case_sensitive)
@@ -131,6 +163,8 @@ def plain(value: Any, depth: int = 0) -> Any:
     What cannot be read at all becomes NaN, which is stored as null. Within a distribution null would be a
     share of 0, so there it becomes a word.
     """
+    if type(value) is float and -LARGEST <= value <= LARGEST:
+        return value
     if isinstance(value, np.generic):
         value = value.item()
     if value is None or isinstance(value, bool):

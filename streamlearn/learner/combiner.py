@@ -15,7 +15,7 @@ from streamlearn.kinds.kind import Excuses, Kind, Packer
 from streamlearn.learner import open_rounds
 from streamlearn.learner.memory import Memory, Window
 from streamlearn.learner.roster import Roster
-from streamlearn.messages import Prediction, RoundId
+from streamlearn.messages import MOST_LEVELS, Prediction, RoundId
 from streamlearn.settings import Limits, size_in_bytes
 
 _OUTCOME, _PREDICTION, _DRAWN = (
@@ -103,8 +103,9 @@ class Combiner:
         if newcomers := [name for name in usable if name not in self.roster.columns]:
             self.roster.vet(newcomers, limits, self.memory.rule.max_experts)
         experts = self.memory.experts + len(newcomers)
-        if 8 * experts * limits.labels > size_in_bytes(limits.round_bytes):
-            self._vet_size(experts, min(kind.outputs(usable), limits.labels))
+        widest = max(limits.labels, MOST_LEVELS)
+        if 8 * experts * widest > size_in_bytes(limits.round_bytes):
+            self._vet_size(experts, min(kind.outputs(usable), widest))
         return usable, excuses
 
     def _vet_size(self, experts: int, outputs: int) -> None:

@@ -14,7 +14,16 @@ from msgspec.structs import replace
 
 from streamlearn.errors import Rejected, SettingsError
 from streamlearn.kinds import KINDS
-from streamlearn.kinds.inference import AMBIGUOUS, NUMBERS, Evidence, Finding, shows_numbers, widest
+from streamlearn.kinds.inference import (
+    AMBIGUOUS,
+    NUMBERS,
+    Evidence,
+    Finding,
+    likeliest,
+    looks_otherwise,
+    shows_numbers,
+    widest,
+)
 from streamlearn.kinds.kind import Certainty, Kind
 from streamlearn.kinds.values import as_label, brief, is_real_number, meaning, plain
 from streamlearn.learner import repeats
@@ -23,7 +32,7 @@ from streamlearn.learner.history import History, Trace
 from streamlearn.learner.journal import Journal
 from streamlearn.learner.method import method_for, possible_kinds
 from streamlearn.learner.model import Model, expired
-from streamlearn.learner.relearning import Relearnt, relearn
+from streamlearn.learner.relearning import Relearnt, differ_in_extras, relearn, with_other_extras
 from streamlearn.learner.roster import Roster, check_experts, check_name
 from streamlearn.learner.totals import Carried, Standing, standing
 from streamlearn.messages import KindName, Rejection, RoundId, Summary, Value
@@ -211,15 +220,17 @@ class Core:
         """The stream as it would be under other settings, for `adopt`. Changes nothing."""
         kinds, old = widest(possible_kinds(settings)), self.model
         try:
-            if old is not None and type(old.kind) in possible_kinds(settings):
+            if old is not None and (kind := KINDS[old.kind.name]) in possible_kinds(settings):
                 certainty = (
                     Certainty.PROVISIONAL if self.provisional and len(kinds) > 1 else Certainty.INFERRED
                 )
-                fresh = self._new_model(settings, limits, type(old.kind), certainty)
+                fresh = self._new_model(settings, limits, kind, certainty)
             elif old is not None or len(kinds) == 1:
-                fresh = self._new_model(settings, limits, kinds[0], Certainty.INFERRED)
+                fresh = self._new_model(settings, limits, likeliest(kinds, False), Certainty.INFERRED)
             else:
                 return Relearnt(settings, None, Certainty.INFERRED, [])
+            if old is not None and differ_in_extras(old, fresh):
+                return with_other_extras(settings, old, fresh, self.journal)
             if old is not None and old.method != fresh.method and not self.journal.complete:
                 detail = "the journal no longer reaches back to the stream's start, so it cannot relearn"
                 raise Rejected("cannot_relearn", f"{detail}; keep its old kind and settings, or delete it")
@@ -272,7 +283,8 @@ class Core:
 
     def learning(self) -> Learning:
         """Settings under which a replay of the journal learns the same."""
-        return replace(self.settings, kind=self.settings.kind or self.told)
+        misleads = self.model is not None and looks_otherwise(self.model.kind)
+        return replace(self.settings, kind=self.kind() if misleads else self.settings.kind or self.told)
 
     def kind(self) -> KindName | None:
         return self.model.kind.name if self.model else None

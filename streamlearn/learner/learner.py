@@ -49,7 +49,8 @@ class Learner:
     1
 
     The settings are `kind`, `rule`, `loss`, `seed`, `case_sensitive`, and the rules' `epsilon`, `eta`,
-    `alpha`, `penalty` and `quantile`. Draws depend on `seed` and `stream`. A refused input raises `Rejected`.
+    `alpha`, `penalty` and `quantile`. `quantiles` adds a band to numbers, or sets the levels of advice that is
+    quantiles. Draws depend on `seed` and `stream`. A refused input raises `Rejected`.
     """
 
     def __init__(self, *, stream: str = "default", limits: Limits | None = None, **settings: Any) -> None:
@@ -132,8 +133,9 @@ class Learner:
 
 def learning(settings: Mapping[str, Any]) -> Learning:
     """From keyword arguments, whose numbers may be NumPy's."""
+    given = {name: getattr(one, "tolist", lambda v=one: v)() for name, one in settings.items()}
     return parse(
-        {name: getattr(one, "tolist", lambda v=one: v)() for name, one in settings.items()}, Learning
+        {name: plain(one) if isinstance(one, list | tuple) else one for name, one in given.items()}, Learning
     )
 
 

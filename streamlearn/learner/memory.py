@@ -51,11 +51,9 @@ class Window:
 class Memory:
     """A `Round`, which holds the scores, and the rule's state."""
 
-    def __init__(
-        self, stream: str, method: Learning, rule: Rule, kind: type[Kind], lists_weights: bool
-    ) -> None:
-        self.rule, self._method, self._kind = rule, method, kind
-        self.loop = loop_for(rule, kind)
+    def __init__(self, stream: str, method: Learning, rule: Rule, kind: Kind, lists_weights: bool) -> None:
+        self.rule, self._method, self._kind = rule, method, type(kind)
+        self.loop, self._furnish = loop_for(rule, type(kind)), kind.furnish
         digest = hashlib.blake2b(f"{method.seed}/{stream}".encode(errors="replace"), digest_size=8).digest()
         self._constants = {
             "draw_key": int.from_bytes(digest) >> 11,  # as many bits as a float holds
@@ -63,7 +61,7 @@ class Memory:
             "quantile": method.quantile or 0.0,
             "lists_weights": lists_weights,
         }
-        self.lay_out(0, 0)
+        self.lay_out(0, kind.outputs())
 
     def lay_out(self, experts: int, outputs: int) -> None:
         """Start again from zeros."""
@@ -75,6 +73,7 @@ class Memory:
         round.seated, round.columns, round.outputs = experts, *self.shape[:2]
         for name, value in self._constants.items():
             setattr(round, name, value)
+        self._furnish(round)
         for name in self.rule.parameters():
             setattr(self.state, name, getattr(self._method, name) or 0.0)
 

@@ -4,7 +4,8 @@ from functools import lru_cache
 
 from streamlearn.compiled.loop import loop_for
 from streamlearn.errors import Rejected, SettingsError
-from streamlearn.kinds import KINDS
+from streamlearn.kinds import KINDS, VARIANTS
+from streamlearn.kinds.inference import likeliest
 from streamlearn.kinds.kind import Kind
 from streamlearn.rules import RULES
 from streamlearn.rules.losses import LOSSES
@@ -31,7 +32,7 @@ def possible_kinds(settings: Learning) -> list[type[Kind]]:
     if kinds := [kind for kind in named if rule_for(settings, kind)]:
         return kinds
     given = [f"{name} {value}" for name in ("kind", "rule", "loss") if (value := getattr(settings, name))]
-    kind = next((kind for kind in named if settings.loss in kind.losses), named[0])
+    kind = likeliest([kind for kind in named if settings.loss in kind.losses] or named, from_sensors=False)
     loss = kind.complete(settings)["loss"]
     fitting, losses = ", ".join(rule.name for rule in kind.rules(loss)), ", ".join(kind.losses)
     hint = f"rules for the {loss} loss: {fitting}" if fitting else f"losses for {kind.name} streams: {losses}"
@@ -50,7 +51,8 @@ def method_for(settings: Learning, kind: type[Kind]) -> Learning:
     return Learning(kind.name, rule.name, seed=seed, **kind.complete(settings), **parameters)  # type: ignore[arg-type]
 
 
-def load_loop(rule: str, kind: str) -> None:
+def load_loop(rule: str, title: str) -> None:
     """Compile it, unless the cache has it."""
-    if found := rule_for(Learning(rule=rule), KINDS[kind]):
-        loop_for(found, KINDS[kind])
+    kind = next(kind for kind in (*KINDS.values(), *VARIANTS) if kind.title == title)
+    if found := rule_for(Learning(rule=rule), kind):
+        loop_for(found, kind)

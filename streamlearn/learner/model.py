@@ -13,7 +13,7 @@ import numpy as np
 
 from streamlearn.compiled.loop import UNSCORED
 from streamlearn.errors import Rejected
-from streamlearn.kinds import KINDS
+from streamlearn.kinds import kind_for
 from streamlearn.kinds.kind import Certainty
 from streamlearn.learner.combiner import Combiner
 from streamlearn.learner.events import Entry
@@ -28,12 +28,12 @@ class Model:
     def __init__(
         self, stream: str, method: Learning, certainty: Certainty, limits: Limits, lists_weights: bool = False
     ) -> None:
-        kind = KINDS[method.kind or ""]
+        kind = kind_for(method)
         rule = rule_for(method, kind)
         assert rule is not None
         self.method, self._rule = method, f"{rule.name}/{rule.version}"
         self.kind = kind(stream, method, certainty)
-        self.memory = Memory(stream, method, rule, kind, lists_weights)
+        self.memory = Memory(stream, method, rule, self.kind, lists_weights)
         self.combiner = Combiner(self.kind, self.memory, limits)
         self.open: OrderedDict[str, bytes] = OrderedDict()
         self.open_bytes = 0
@@ -204,6 +204,7 @@ class Model:
             regret_bound=bound,
             experts=dict(zip(names, standings, strict=True)),
             worst_loss=scores.worst_loss,
+            coverage=self.kind.calibration(memory.round).coverage,
             **figures,
         )
 

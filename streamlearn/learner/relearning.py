@@ -3,8 +3,12 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from streamlearn.errors import Rejected
+from streamlearn.kinds import KINDS
 from streamlearn.kinds.kind import Certainty
+from streamlearn.learner import open_rounds
 from streamlearn.learner.events import Entry
 from streamlearn.learner.journal import Journal
 from streamlearn.learner.model import Model
@@ -36,6 +40,37 @@ def relearn(settings: Learning, old: Model | None, fresh: Model, journal: Journa
         scores.predictions += forgotten
         scores.unscored += forgotten
     return Relearnt(settings, fresh, certainty, unanswered)
+
+
+def differ_in_extras(old: Model, fresh: Model) -> bool:
+    """Whether the methods differ, but only in what changes no prediction."""
+    extras = {name: getattr(fresh.method, name) for name in old.kind.extras}
+    return old.method != fresh.method == replace(old.method, **extras)
+
+
+def with_other_extras(settings: Learning, old: Model, fresh: Model, journal: Journal) -> Relearnt:
+    """The old model's weights, scores and rounds, with extras learnt from as much as the journal holds."""
+    plain, memory, combiner = KINDS[old.kind.name], fresh.memory, fresh.combiner
+    if type(fresh.kind) is not plain:
+        _teach(fresh, journal.entries())
+    taught, taught_rounds = memory.round, fresh.open.copy()
+    memory.lay_out(old.memory.experts, fresh.kind.outputs())
+    before, learnt = ({name: cells for name, _, cells in one.leaves()} for one in (old.memory.round, taught))
+    for name, _, cells in memory.round.leaves():
+        cells[...] = (before if name.partition(".")[0] in plain.round_type.fields else learnt)[name]
+    memory.state.copy_from(old.memory.state, slice(memory.experts))
+    combiner.roster, fresh.early, fresh.open_bytes = old.combiner.roster, old.early, 0
+    combiner.refit()
+    fresh.keep_history(old.history)
+    fresh.open.clear()
+    own = plain.shape(0, fresh.kind.outputs())[1]  # the outputs after these are the extras'
+    for key, held in old.open.items():
+        combiner.reopen(held)
+        again = taught_rounds.get(key)
+        extras = open_rounds.unpack(again, memory.rule).window.slots.forecast[own:] if again else 0.0
+        combiner.window.slots.forecast[own:] = extras
+        fresh.hold_again(key)
+    return Relearnt(settings, fresh, fresh.kind.certainty, [])
 
 
 def _teach(model: Model, entries: Iterable[Entry]) -> tuple[bool, list[Prediction]]:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from msgspec import Struct
 
+from streamlearn.kinds.coverage import Calibration
 from streamlearn.learner.model import Model
 from streamlearn.settings import Learning
 
@@ -38,6 +39,7 @@ class Standing(NamedTuple):
     recent_baseline_loss: float | None = None
     heaviest: tuple[ExpertStanding, ...] = ()
     experts_left_out: int | None = None
+    calibration: Calibration = Calibration()
 
 
 class Carried(Struct):
@@ -81,6 +83,7 @@ def standing(model: Model | None, carried: Carried, most_experts: int) -> Standi
         float(scores.recent_baseline_loss.sum()) / rounds if rounds else None,
         heaviest,
         memory.experts - len(names),
+        model.kind.calibration(memory.round),
     )
 
 

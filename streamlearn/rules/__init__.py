@@ -8,6 +8,7 @@ _FILES = (
     "auto.number",
     "auto.distribution",
     "auto.label",
+    "auto.quantiles",
     "rwm",
     "wm",
     "halving",

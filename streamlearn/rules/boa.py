@@ -51,4 +51,4 @@ def update(round: Round, state: Rates, outcome: float) -> None:
         state.score[i] += regret - regret * regret * rate
 
 
-RULE = Rule("boa", ("number", "distribution"), Rates, weigh, update)
+RULE = Rule("boa", ("number", "distribution", "quantiles"), Rates, weigh, update)

@@ -14,4 +14,4 @@ def update(round: Round, state: State, outcome: float) -> None:
     pass
 
 
-RULE = Rule("mean", ("label", "number", "distribution"), State, weigh, update)
+RULE = Rule("mean", ("label", "number", "distribution", "quantiles"), State, weigh, update)

@@ -38,4 +38,4 @@ def update(round: Round, state: Regrets, outcome: float) -> None:
         state.largest_square = highest(largest)
 
 
-RULE = Rule("mlpol", ("label", "number", "distribution"), Regrets, weigh, update, draws=True)
+RULE = Rule("mlpol", ("label", "number", "distribution", "quantiles"), Regrets, weigh, update, draws=True)

@@ -30,4 +30,4 @@ def update(round: Round, state: Products, outcome: float) -> None:
             state.score[i] += math.log1p(rate * regret) / rate
 
 
-RULE = Rule("mlprod", ("number", "distribution"), Products, weigh, update)
+RULE = Rule("mlprod", ("number", "distribution", "quantiles"), Products, weigh, update)

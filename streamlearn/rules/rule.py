@@ -35,11 +35,11 @@ class Scores(Fields):
 class Round(Fields):
     """The round at hand. The experts are padded with some who never wake, and whose state starts at 0.
 
-    A forecast has one output for a number, and else one for each label.
+    A forecast has one output for a number, and else one for each label or level.
     """
 
     awake: Floats = array(EXPERTS, kept=False)  # 1 or 0
-    advice: Floats = array(WIDTH, EXPERTS, kept=False)  # a number, a label's code or shares; 0 when asleep
+    advice: Floats = array(WIDTH, EXPERTS, kept=False)  # 0 when asleep; a label is its code
     weights: Floats = array(EXPERTS, kept=False)  # 0 when asleep; normalised after `forecast`
     plain: Floats = array(OUTPUTS, kept=False)  # the plain mean, or each label's count of votes
     forecast: Floats = array(OUTPUTS, kept=False)  # our number, or each label's probability or share
