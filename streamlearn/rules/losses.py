@@ -23,7 +23,7 @@ Shape = tuple[float, float, float, float]
 @compiled
 def number_shape(round: Round, outcome: float) -> Shape:
     code = int(round.loss_code)
-    if code == Loss.SQUARE:
+    if code in (Loss.SQUARE, Loss.LOG):  # for the mere size of an error, the square stands in for log
         return 1.0, 0.0, 0.0, 0.0
     if code == Loss.PINBALL:
         return 0.0, 1.0 - round.quantile, round.quantile, -round.quantile
@@ -77,3 +77,11 @@ def chance_loss(chance: float, outcome: float) -> float:
 @compiled
 def chance_slope(chance: float, outcome: float) -> float:
     return -1.0 / max(chance, LOG_FLOOR) if outcome else 1.0 / max(1.0 - chance, LOG_FLOOR)
+
+
+@compiled
+def slope_at(round: Round, shape: Shape, prediction: float, outcome: float) -> float:
+    """For a number or a probability."""
+    if int(round.loss_code) == Loss.LOG:
+        return chance_slope(prediction, outcome)
+    return number_slope(shape, prediction - outcome)

@@ -1,4 +1,4 @@
-"""The learner that `auto` is made of: MLpol with forgetting, a ceiling on each round, and a cautious start.
+"""The learner that all kinds share: MLpol with forgetting, a ceiling on each round, and a cautious start.
 
 It weighs candidates: experts (in lanes) or members. Each has a discounted sum of its instant regrets, R, and
 of their squares, V. With P the recent peak of a round's size, its weight is the positive part of
@@ -12,7 +12,7 @@ mean gradually; it fades as evidence grows, and is all that a newcomer has.
 from typing import Any
 
 from streamlearn.compiled import EXPERTS, Floats, add_up, array, compiled, highest, scalar, where, wide
-from streamlearn.rules.auto.ceiling import Ceiling, admit
+from streamlearn.rules.auto.ceiling import TINY, Ceiling, admit
 from streamlearn.rules.rule import Round
 
 # What is kept of the past after each round.
@@ -44,13 +44,13 @@ def presence(awake: Floats | None, candidate: int) -> Any:
 def weigh(blend: Blend, sums: Floats, squares: Floats, awake: Floats | None, weights: Floats) -> None:
     """Fill `weights`, which then sum to 1."""
     peak = blend.peak
-    damping = max(peak * peak, 1e-300)
+    damping = max(peak * peak, TINY)
     credit = peak / (damping + blend.mean_squares)
     total = 0.0
     for i in range(len(weights)):
         weights[i] = presence(awake, i) * max(sums[i] / (damping + squares[i]) + credit, 0.0)
         total += weights[i]
-    if add_up(total) == 0:
+    if add_up(total) < TINY:
         for i in range(len(weights)):
             weights[i] = presence(awake, i)
             total += weights[i]
@@ -68,6 +68,7 @@ def learn(
     regrets: Floats,
     loss: float,
     memory: float,
+    bounded: bool = False,
 ) -> None:
     """Add a round's instant regrets (0 for sleepers, who forget nothing). `loss` is the blend's own."""
     sizes = LEAST_SIZE * loss
@@ -76,7 +77,7 @@ def learn(
     size = highest(sizes)
     if size == 0:
         return
-    now, past = admit(blend, size)
+    now, past = admit(blend, size, bounded)
     added, count = 0.0, 0.0
     for i in range(len(regrets)):
         regret = now * regrets[i]
@@ -94,5 +95,9 @@ def weigh_experts(round: Round, blend: Blend) -> None:
 
 
 @compiled
-def learn_experts(round: Round, blend: Blend, regrets: Floats, loss: float, memory: float) -> None:
-    learn(blend, wide(blend.sums), wide(blend.squares), wide(round.awake), wide(regrets), loss, memory)
+def learn_experts(
+    round: Round, blend: Blend, regrets: Floats, loss: float, memory: float, bounded: bool = False
+) -> None:
+    learn(
+        blend, wide(blend.sums), wide(blend.squares), wide(round.awake), wide(regrets), loss, memory, bounded
+    )

@@ -9,6 +9,7 @@ from streamlearn.compiled import Fields, compiled, scalar
 
 HEADROOM, WILD = 8.0, 64.0  # in multiples of the peak
 PEAK_MEMORY, SUSPICION_MEMORY = 0.98, 0.999
+TINY = 1e-300  # keeps a divisor above 0
 
 
 class Ceiling(Fields):
@@ -19,12 +20,16 @@ class Ceiling(Fields):
 
 
 @compiled
-def admit(ceiling: Ceiling, size: float) -> tuple[float, float]:
-    """Record a round's size. Returns what to multiply this round by, and what to multiply the past by."""
+def admit(ceiling: Ceiling, size: float, bounded: bool = False) -> tuple[float, float]:
+    """Record a round's size. Returns what to multiply this round by, and what to multiply the past by.
+
+    A `bounded` round, a yes or no after probabilities, cannot be wild: a rare yes is the news.
+    """
     if size == 0:  # a night of zeros says nothing about the scale of the day
         return 1.0, 1.0
-    if ceiling.peak == 0:
-        ceiling.peak = ceiling.previous = size
+    if ceiling.peak == 0 or bounded:
+        ceiling.confirmed = ceiling.peak > 0
+        ceiling.peak, ceiling.previous = max(PEAK_MEMORY * ceiling.peak, size), size
         return 1.0, 1.0
     if not ceiling.confirmed:
         ceiling.confirmed = 1.0

@@ -1,30 +1,61 @@
-"""`auto` for distributions. The members are a lasting blend, a recent blend and the mean."""
+"""`auto` for distributions.
 
-from streamlearn.compiled import OUTPUTS, Fields, Floats, array, compiled, group
-from streamlearn.rules.auto import members
-from streamlearn.rules.auto.members import BLENDS, LASTING, RECENT, Members
-from streamlearn.rules.losses import distribution_loss, distribution_slope
+The members are a blend of the experts that never forgets, one that does, and the mean. Trust is one more
+blend, whose candidates are the members.
+"""
+
+from streamlearn.compiled import EXPERTS, OUTPUTS, Fields, Floats, add_up, array, compiled, group, wide
+from streamlearn.rules.auto import blend
+from streamlearn.rules.auto.blend import Blend
+from streamlearn.rules.losses import Loss, distribution_loss, distribution_slope
 from streamlearn.rules.pooling import mix, weighted_mean
-from streamlearn.rules.rule import Round, Rule
+from streamlearn.rules.rule import Round, Rule, State
 
-MEAN, MEMBERS = BLENDS, BLENDS + 1
+LASTING, RECENT, MEAN = range(3)
+BLENDS, MEMBERS = 2, 3
+STORED_MEMBERS = 5  # the length of the trust's arrays in a snapshot
+
+# Under log loss one confident miss can cost more than all the gains, so the mean always keeps this share.
+LEAST_TRUST_IN_MEAN = 0.1
 
 
 class Notes(Fields):
     said: Floats = array(OUTPUTS, MEMBERS)
 
 
-class Mixtures(Members):
+class Trust(Blend):
+    sums: Floats = array(STORED_MEMBERS)
+    squares: Floats = array(STORED_MEMBERS)
+    weights: Floats = array(MEMBERS, kept=False)
+    regrets: Floats = array(MEMBERS, kept=False)
+
+
+class Mixtures(State):
     notes: Notes = group(Notes, kept=False)
+    blends: tuple[Blend, ...] = group(Blend, BLENDS)
+    trust: Trust = group(Trust)
+    regrets: Floats = array(EXPERTS, kept=False)  # against one blend
     blended: Floats = array(BLENDS, OUTPUTS, kept=False)  # what each blend says now
     mixed: Floats = array(OUTPUTS, kept=False)  # what the members said, under today's trust
 
 
 @compiled
 def weigh(round: Round, state: Mixtures) -> float:
-    members.weigh_members(round, state, MEMBERS)
     trust = state.trust.weights
-    return members.mix_weights(round, state, trust[LASTING], trust[RECENT], trust[MEAN])
+    blend.weigh(state.trust, state.trust.sums, state.trust.squares, None, trust)
+    if int(round.loss_code) == Loss.LOG:
+        for member in range(MEMBERS):
+            trust[member] += LEAST_TRUST_IN_MEAN * ((member == MEAN) - trust[member])
+    for each in state.blends:
+        blend.weigh_experts(round, each)
+    awake, weights, count = wide(round.awake), wide(round.weights), 0.0
+    for i in range(len(awake)):
+        count += awake[i]
+    lasting, recent = wide(state.blends[LASTING].weights), wide(state.blends[RECENT].weights)
+    equal = trust[MEAN] / add_up(count)
+    for i in range(len(awake)):
+        weights[i] = trust[LASTING] * lasting[i] + trust[RECENT] * recent[i] + equal * awake[i]
+    return float(trust[LASTING] + trust[RECENT] + trust[MEAN])
 
 
 @compiled
@@ -48,7 +79,8 @@ def teach_blend(round: Round, state: Mixtures, b: int, outcome: int) -> None:
         slope = distribution_slope(round, own[k], k == outcome)
         for i in range(len(regrets)):
             regrets[i] += round.awake[i] * slope * (own[k] - round.advice[k, i])
-    members.teach_blend(round, state, b, distribution_loss(round, own, outcome))
+    memory = blend.LASTING if b == LASTING else blend.RECENT
+    blend.learn_experts(round, state.blends[b], regrets, distribution_loss(round, own, outcome), memory)
 
 
 @compiled
@@ -61,7 +93,8 @@ def teach_trust(round: Round, state: Mixtures, outcome: int) -> None:
         slope = distribution_slope(round, mixed[k], k == outcome)
         for member in range(MEMBERS):
             trust.regrets[member] += slope * (mixed[k] - said[k, member])
-    members.teach_trust(trust, MEMBERS, distribution_loss(round, mixed, outcome))
+    loss = distribution_loss(round, mixed, outcome)
+    blend.learn(trust, trust.sums, trust.squares, None, trust.regrets, loss, blend.TRUST_MEMORY)
 
 
 @compiled
@@ -71,4 +104,4 @@ def update(round: Round, state: Mixtures, outcome: float) -> None:
     teach_trust(round, state, int(outcome))
 
 
-RULE = Rule("auto", ("distribution",), Mixtures, weigh, update, forecast)
+RULE = Rule("auto", ("distribution",), Mixtures, weigh, update, forecast, version=2)

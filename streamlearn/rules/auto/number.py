@@ -1,120 +1,121 @@
-"""`auto` for numbers.
+"""`auto` for numbers and probabilities.
 
-Four members start from a lasting blend, a recent blend, the mean and the median, and each corrects its own
-errors. The fifth is the lasting blend uncorrected, to fall back on where correcting does harm. All of them
-see the advice after screening, and are kept within the range of the advice and outcomes seen.
+    screen the advice → four members → weigh them by trust → the blend → add a correction
+
+The members are the mean, the median, a mean weighted by skill, and MLpol. The blend stays within the advice.
+The correction may leave it, so it has to earn its place, keeps off bounds, and spares yes-or-no outcomes.
 """
 
-from streamlearn.compiled import EXPERTS, Fields, Floats, add_up, array, compiled, group, scalar, wide
-from streamlearn.rules.auto import correction, members, screen
-from streamlearn.rules.auto.correction import Correction
-from streamlearn.rules.auto.members import BLENDS, LASTING, RECENT, Members
+from streamlearn.compiled import EXPERTS, Fields, Floats, add_up, array, compiled, group, scalar, where, wide
+from streamlearn.rules.auto import blend, bounds, correction, screen, skill, trust, yes_or_no
+from streamlearn.rules.auto.blend import Blend
+from streamlearn.rules.auto.bounds import Bounds
+from streamlearn.rules.auto.correction import Correction, Proposal
 from streamlearn.rules.auto.screen import Screen
-from streamlearn.rules.losses import Loss, Shape, number_loss, number_shape, number_slope
-from streamlearn.rules.pooling import weighted_mean
-from streamlearn.rules.rule import Round, Rule
+from streamlearn.rules.auto.skill import Skill
+from streamlearn.rules.auto.trust import MEAN, MEDIAN, MEMBERS, MLPOL, SKILL, Trust
+from streamlearn.rules.auto.yes_or_no import Outcomes
+from streamlearn.rules.losses import Shape, number_loss, number_shape, slope_at
+from streamlearn.rules.rule import Round, Rule, State
 
-MEAN, MEDIAN, UNCORRECTED = range(BLENDS, BLENDS + 3)
-CORRECTED, MEMBERS = UNCORRECTED, UNCORRECTED + 1
+PROOF = 3.0  # standard errors, before advice that has never moved is corrected: it may be a first night
+SET_ASIDE_WEIGHT = 1e-9  # not 0, since those set aside may be all who are awake
 
 
 class Notes(Fields):
-    said: Floats = array(MEMBERS)
-    start: Floats = array(CORRECTED)  # before the correction
-    latest: Floats = array(CORRECTED)  # the correction's signs
-    level: Floats = array(CORRECTED)
+    median: float = scalar()
+    shifts: Floats = array(MEMBERS)  # what each member said, less the median
+    blend: float = scalar()
+    proposal: Proposal = group(Proposal)
 
 
-class Numbers(Members):
+class Numbers(State):
     notes: Notes = group(Notes, kept=False)
-    has_learnt: float = scalar()
-    lowest: float = scalar()  # of the rounds learnt from
-    highest: float = scalar()
     screen: Screen = group(Screen)
-    corrections: tuple[Correction, ...] = group(Correction, CORRECTED)
-    deviations: Floats = array(EXPERTS, kept=False)
-    shifts: Floats = array(BLENDS, kept=False)  # of each blend from the median
+    skill: Skill = group(Skill)
+    mlpol: Blend = group(Blend)
+    trust: Trust = group(Trust)
+    correction: Correction = group(Correction)
+    bounds: Bounds = group(Bounds)
+    outcomes: Outcomes = group(Outcomes)
+    mlpol_shift: float = scalar(kept=False)  # under today's weights, where the notes have the published one
+    regrets: Floats = array(EXPERTS, kept=False)  # against MLpol
 
 
 @compiled
 def weigh(round: Round, state: Numbers) -> float:
-    members.weigh_members(round, state, MEMBERS)
-    trust = state.trust.weights
-    lasting, equal = trust[LASTING] + trust[UNCORRECTED], trust[MEAN] + trust[MEDIAN]
-    return members.mix_weights(round, state, lasting, trust[RECENT], equal)
+    """The experts' weights only report: the median counts as equal weights, and wild advice as none."""
+    skill.weigh(round, state.skill)
+    blend.weigh_experts(round, state.mlpol)
+    trust.weigh(state.trust)
+    awake, weights, shares = wide(round.awake), wide(round.weights), state.trust.weights
+    by_skill, by_mlpol = wide(state.skill.weights), wide(state.mlpol.weights)
+    count, total = 0.0, 0.0
+    for i in range(len(awake)):
+        count += awake[i]
+    equal = (shares[MEAN] + shares[MEDIAN]) / add_up(count)
+    for i in range(len(awake)):
+        weight = equal * awake[i] + shares[SKILL] * by_skill[i] + shares[MLPOL] * by_mlpol[i]
+        weights[i] = weight * where(wide(state.screen.set_aside)[i] > 0, SET_ASIDE_WEIGHT, 1.0)
+        total += weights[i]
+    return add_up(total)
 
 
 @compiled
-def start_members(round: Round, state: Numbers) -> None:
-    """Screen the advice, and note each member's forecast before correction."""
-    mean_deviation = screen.survey(state.screen, round.advice[0], round.awake, state.deviations)
-    centre, start = state.screen.centre, state.notes.start
-    start[MEAN], start[MEDIAN] = centre + mean_deviation, centre
-    for b in range(BLENDS):
-        weights, shifts = wide(state.blends[b].weights), 0.0
-        for i in range(len(weights)):
-            shifts += weights[i] * wide(state.deviations)[i]
-        state.shifts[b] = shift = add_up(shifts)
-        start[b] = centre + shift
+def combine(round: Round, state: Numbers) -> None:
+    """Note what each member says, and their blend."""
+    seen, notes = state.screen, state.notes
+    screen.survey(round, seen)
+    screen.tame(round, seen, yes_or_no.are_chances(state.outcomes, seen))
+    notes.median, notes.shifts[MEDIAN] = seen.median, 0.0
+    notes.shifts[MEAN] = screen.shift(seen, round.awake) / seen.count
+    notes.shifts[SKILL] = screen.shift(seen, state.skill.weights)
+    notes.shifts[MLPOL] = state.mlpol_shift = screen.shift(seen, state.mlpol.weights)
+    notes.blend = min(max(seen.median + trust.mix(state.trust, notes.shifts), seen.low), seen.high)
 
 
 @compiled
-def known_range(state: Numbers) -> tuple[float, float]:
-    """Of this round's advice, and of the advice and outcomes learnt from."""
-    if state.has_learnt:
-        return min(state.screen.low, state.lowest), max(state.screen.high, state.highest)
-    return state.screen.low, state.screen.high
+def corrected(round: Round, state: Numbers) -> float:
+    fit, notes, proposal = state.correction, state.notes, state.notes.proposal
+    # Until it is confirmed, the only error so far may be a wild one.
+    if yes_or_no.may_be_binary(state.outcomes) or not fit.confirmed:
+        proposal.amount = proposal.latest = proposal.level = 0.0
+        return notes.blend
+    correction.propose(fit, proposal)
+    if bounds.never_moved(state.bounds, state.screen) and correction.evidence(fit) < PROOF:
+        return notes.blend
+    return bounds.confine(round, state.bounds, state.screen, notes.blend, correction.earned(fit, proposal))
 
 
 @compiled
 def forecast(round: Round, state: Numbers) -> None:
-    start_members(round, state)
-    notes = state.notes
-    low, high = known_range(state)
-    for member, fit in enumerate(state.corrections):
-        corrected = notes.start[member] + correction.expected_error(fit, fit.latest, fit.level)
-        notes.said[member] = min(max(corrected, low), high)
-        notes.latest[member], notes.level[member] = fit.latest, fit.level
-    notes.said[UNCORRECTED] = min(max(notes.start[LASTING], low), high)
-    round.forecast[0] = weighted_mean(notes.said, state.trust.weights)
+    combine(round, state)
+    round.forecast[0] = prediction = corrected(round, state)
+    round.correction = prediction - state.notes.blend
 
 
 @compiled
-def teach_blends(round: Round, state: Numbers, shape: Shape, outcome: float) -> None:
-    awake, deviations, regrets = wide(round.awake), wide(state.deviations), wide(state.regrets)
-    for b in range(BLENDS):
-        shift = state.shifts[b]
-        error = state.screen.centre + shift - outcome
-        loss, slope = number_loss(shape, error), number_slope(shape, error)
-        for i in range(len(awake)):
-            regrets[i] = awake[i] * slope * (shift - deviations[i])
-        screen.blame(state.screen, round.advice[0], round.awake, state.regrets, loss)
-        members.teach_blend(round, state, b, loss)
-
-
-@compiled
-def teach_trust(state: Numbers, shape: Shape, outcome: float) -> None:
-    said, trust = state.notes.said, state.trust
-    mixed = weighted_mean(said, trust.weights)
-    slope = number_slope(shape, mixed - outcome)
-    for member in range(MEMBERS):
-        trust.regrets[member] = slope * (mixed - said[member])
-    members.teach_trust(trust, MEMBERS, number_loss(shape, mixed - outcome))
+def teach_mlpol(round: Round, state: Numbers, shape: Shape, outcome: float, bounded: bool) -> None:
+    said = state.screen.median + state.mlpol_shift
+    loss, slope = number_loss(shape, said - outcome), slope_at(round, shape, said, outcome)
+    awake, deviations, regrets = wide(round.awake), wide(state.screen.deviations), wide(state.regrets)
+    for i in range(len(awake)):
+        regrets[i] = awake[i] * slope * (state.mlpol_shift - deviations[i])
+    blend.learn_experts(round, state.mlpol, state.regrets, loss, blend.LASTING, bounded)
 
 
 @compiled
 def update(round: Round, state: Numbers, outcome: float) -> None:
-    shape, notes = number_shape(round, outcome), state.notes
-    teach_blends(round, state, shape, outcome)
-    teach_trust(state, shape, outcome)
-    for member, fit in enumerate(state.corrections):
-        error, latest, level = outcome - notes.start[member], notes.latest[member], notes.level[member]
-        if int(round.loss_code) == Loss.PINBALL:
-            correction.seek_quantile(fit, latest, level, error, round.quantile)
-        correction.learn(fit, latest, level, error)
-    screen.learn(state.screen, outcome, not state.has_learnt)
-    low, high = known_range(state)
-    state.lowest, state.highest, state.has_learnt = min(low, outcome), max(high, outcome), 1.0
+    shape, notes, seen = number_shape(round, outcome), state.notes, state.screen
+    bounded = yes_or_no.learn(state.outcomes, seen, outcome)
+    if not (bounded and yes_or_no.one_sided(state.outcomes)):
+        skill.learn(round, state.skill, seen, shape, outcome, bounded)
+        teach_mlpol(round, state, shape, outcome, bounded)
+        trust.learn(round, state.trust, notes.median, notes.shifts, shape, outcome, bounded)
+    if bounds.room(round, state.bounds, seen) > 0:  # a night says nothing about the errors of the day
+        correction.learn(round, state.correction, notes.proposal, outcome - notes.blend)
+    bounds.learn(state.bounds, seen, outcome, state.correction.peak)
+    screen.learn(round, seen, outcome)  # last, since the others read its previous outcome
 
 
 RULE = Rule(
@@ -124,5 +125,6 @@ RULE = Rule(
     weigh,
     update,
     forecast,
+    version=2,
     exempt={"lone_expert_is_followed": "it corrects an error that persists, even a lone expert's"},
 )
