@@ -15,7 +15,7 @@ from streamlearn.rules.rule import Round
 
 LEVEL_MEMORY, VARIANCE_MEMORY, SPREAD_MEMORY, GAIN_MEMORY, FIT_MEMORY = 0.9, 0.8, 0.95, 0.999, 0.9999
 PRIOR_ROUNDS = 10.0  # the fit starts as if this many rounds had shown no pattern
-FIRST_SHARE, SHARE_PER_STANDARD_ERROR = 0.15, 0.25  # of a proposal that is used
+FULL_EVIDENCE = 4.0  # standard errors, at which the whole of a proposal is used
 NOVELTY = 1.5
 LEAST_STEP = 0.01  # of the offset, so that it can follow a change
 
@@ -64,7 +64,7 @@ def evidence(fit: Correction) -> float:
 @compiled
 def earned(fit: Correction, proposal: Proposal) -> float:
     """The share of a proposal that the evidence supports, plus the way to the quantile."""
-    share = min(max(FIRST_SHARE + SHARE_PER_STANDARD_ERROR * evidence(fit), 0.0), 1.0)
+    share = min(max(evidence(fit) / FULL_EVIDENCE, 0.0), 1.0)
     return share * proposal.amount + fit.offset * fit.spread
 
 

@@ -7,15 +7,16 @@ The correction may leave it, so it has to earn its place, keeps off bounds, and 
 """
 
 from streamlearn.compiled import EXPERTS, Fields, Floats, add_up, array, compiled, group, scalar, where, wide
-from streamlearn.rules.auto import blend, bounds, correction, screen, skill, trust, yes_or_no
+from streamlearn.rules.auto import blend, bounds, caution, correction, screen, skill, trust, yes_or_no
 from streamlearn.rules.auto.blend import Blend
 from streamlearn.rules.auto.bounds import Bounds
+from streamlearn.rules.auto.caution import Spread
 from streamlearn.rules.auto.correction import Correction, Proposal
 from streamlearn.rules.auto.screen import Screen
 from streamlearn.rules.auto.skill import Skill
 from streamlearn.rules.auto.trust import MEAN, MEDIAN, MEMBERS, MLPOL, SKILL, Trust
 from streamlearn.rules.auto.yes_or_no import Outcomes
-from streamlearn.rules.losses import Shape, number_loss, number_shape, slope_at
+from streamlearn.rules.losses import Loss, Shape, number_loss, number_shape, slope_at
 from streamlearn.rules.rule import Round, Rule, State
 
 PROOF = 3.0  # standard errors, before advice that has never moved is corrected: it may be a first night
@@ -35,6 +36,7 @@ class Numbers(State):
     skill: Skill = group(Skill)
     mlpol: Blend = group(Blend)
     trust: Trust = group(Trust)
+    spread: Spread = group(Spread)
     correction: Correction = group(Correction)
     bounds: Bounds = group(Bounds)
     outcomes: Outcomes = group(Outcomes)
@@ -47,7 +49,7 @@ def weigh(round: Round, state: Numbers) -> float:
     """The experts' weights only report: the median counts as equal weights, and wild advice as none."""
     skill.weigh(round, state.skill)
     blend.weigh_experts(round, state.mlpol)
-    trust.weigh(state.trust)
+    trust.weigh(round, state.trust)
     awake, weights, shares = wide(round.awake), wide(round.weights), state.trust.weights
     by_skill, by_mlpol = wide(state.skill.weights), wide(state.mlpol.weights)
     count, total = 0.0, 0.0
@@ -66,12 +68,21 @@ def combine(round: Round, state: Numbers) -> None:
     """Note what each member says, and their blend."""
     seen, notes = state.screen, state.notes
     screen.survey(round, seen)
-    screen.tame(round, seen, yes_or_no.are_chances(state.outcomes, seen))
+    chances = yes_or_no.are_chances(state.outcomes, seen)
+    screen.tame(round, seen, chances)
+    caution.measure(state.spread, seen)
     notes.median, notes.shifts[MEDIAN] = seen.median, 0.0
     notes.shifts[MEAN] = screen.shift(seen, round.awake) / seen.count
     notes.shifts[SKILL] = screen.shift(seen, state.skill.weights)
     notes.shifts[MLPOL] = state.mlpol_shift = screen.shift(seen, state.mlpol.weights)
-    notes.blend = min(max(seen.median + trust.mix(state.trust, notes.shifts), seen.low), seen.high)
+    mean = seen.median + notes.shifts[MEAN]
+    departure = trust.mix(state.trust, notes.shifts) - notes.shifts[MEAN]
+    if int(round.loss_code) == Loss.LOG:
+        mean = round.plain[0]  # the same to rounding, which would break its ties
+        departure = caution.beyond_slight(mean, departure)
+    elif not chances:
+        departure = caution.in_storm(state.spread, seen, departure)
+    notes.blend = min(max(mean + departure, seen.low), seen.high)
 
 
 @compiled
@@ -114,6 +125,7 @@ def update(round: Round, state: Numbers, outcome: float) -> None:
         trust.learn(round, state.trust, notes.median, notes.shifts, shape, outcome, bounded)
     if bounds.room(round, state.bounds, seen) > 0:  # a night says nothing about the errors of the day
         correction.learn(round, state.correction, notes.proposal, outcome - notes.blend)
+    caution.learn(state.spread)
     bounds.learn(state.bounds, seen, outcome, state.correction.peak)
     screen.learn(round, seen, outcome)  # last, since the others read its previous outcome
 

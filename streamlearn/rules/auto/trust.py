@@ -7,12 +7,13 @@ import math
 
 from streamlearn.compiled import Floats, array, compiled, scalar
 from streamlearn.rules.auto.ceiling import TINY, Ceiling, admit
-from streamlearn.rules.losses import Shape, number_loss, slope_at
+from streamlearn.rules.losses import Loss, Shape, number_loss, slope_at
 from streamlearn.rules.rule import Round
 
 MEAN, MEDIAN, SKILL, MLPOL, MEMBERS = range(5)
 PRIORS = (1.0, 0.5, 1.0, 1.0)
-RATE, MEMORY = 0.8, 0.999
+MEMORY = 0.999
+RATE, RATE_UNDER_LOG = 0.8, 0.25  # the slope of log loss is unbounded, so a lead may rest on a few rounds
 LEAST_SIZE = 0.5  # of a round's loss: differences that are small beside it are weak evidence
 
 
@@ -32,12 +33,13 @@ def decay(x: float) -> float:
 
 
 @compiled
-def weigh(trust: Trust) -> None:
+def weigh(round: Round, trust: Trust) -> None:
     """Fill `weights`, which then sum to 1."""
     best, total = -math.inf, 0.0
     for member in range(MEMBERS):
         best = max(best, trust.sums[member])
-    rate = RATE / math.sqrt(trust.peak + trust.mean_squares + TINY)
+    rate = RATE_UNDER_LOG if int(round.loss_code) == Loss.LOG else RATE
+    rate /= math.sqrt(trust.peak + trust.mean_squares + TINY)
     for member in range(MEMBERS):
         trust.weights[member] = PRIORS[member] * decay(rate * (best - trust.sums[member]))
         total += trust.weights[member]
