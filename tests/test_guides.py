@@ -60,7 +60,9 @@ def test_solar(follow, client):
 
 def test_late_labels(follow):
     daemon, printed = follow("late-labels.md")
-    assert re.search(r"round pay-1: prediction 0\.(6|5999)\d*, outcome 1", printed)
+    assert re.search(r"round pay-1: prediction 0\.(6|5999)\d*, outcome True", printed)
+    assert "blend 0.6, correction +0" in printed
+    assert daemon.summaries()["fraud"]["kind"] == "probability"
     assert daemon.summaries()["fraud"]["loss"] == pytest.approx(0.16)
 
 

@@ -202,6 +202,42 @@ def test_a_constant_bias_is_corrected_even_with_late_outcomes():
     assert over_mlpol(advice + 5, outcomes, block=24) < 0.3
 
 
+def test_the_bias_of_a_lone_expert_is_corrected():
+    advice, outcomes = forecasts(3000, experts=1)
+    predictions = play(advice + 5, outcomes).predictions
+    assert (predictions - outcomes)[200:].mean() == pytest.approx(0, abs=0.2)
+
+
+@pytest.mark.parametrize("experts", [2, 5, 10])
+@pytest.mark.parametrize("wild", [None, 0, -1], ids=["calm", "wild best expert", "wild other"])
+def test_an_expert_50_times_better_than_the_rest_is_followed(experts, wild):
+    random = np.random.default_rng(0)
+    outcomes = 100 + 10 * np.sin(np.arange(1000) / 20)
+    advice = outcomes[:, None] + random.normal(size=(1000, experts)) * ([0.02] + [1] * (experts - 1))
+    if wild is not None:
+        advice[300, wild] = 1e20
+    ours, best = (losses(said, outcomes)[500:] for said in (play(advice, outcomes).predictions, advice[:, 0]))
+    assert ours.mean() < 1.05 * best.mean()
+
+
+def test_weights_learnt_in_calm_give_way_to_the_mean_in_a_storm():
+    advice, outcomes = forecasts(100)
+    advice[-1] = 100, 150, 145, 60, 120  # their mean is 115, and the first has been the best
+    assert play(advice, outcomes).predictions[-1] == pytest.approx(115, abs=1)
+
+
+def test_one_stray_expert_is_no_storm():
+    advice, outcomes = forecasts(100)
+    advice[-1] = 100, 100.5, 99.5, 101, 150  # their mean is 110
+    assert play(advice, outcomes).predictions[-1] < 105
+
+
+def test_a_shock_is_not_carried_into_its_rebound():
+    advice, outcomes = forecasts(100, persistence=0.5)
+    outcomes[-2] -= 40
+    assert play(advice, outcomes).predictions[-1] == pytest.approx(advice[-1].mean(), abs=2)
+
+
 def test_pinball_reaches_a_quantile_that_no_expert_gives():
     advice, outcomes = forecasts(4000, experts=1)
     covered = outcomes < play(advice, outcomes, "pinball").predictions
@@ -271,6 +307,12 @@ def test_probability_zero_on_what_happens_is_survived_under_log_loss(when, certa
     assert np.isfinite(result.summary.loss)
     assert result.probabilities.sum(axis=1) == pytest.approx(1)
     assert result.summary.experts["0"].weight > 0.8
+
+
+def test_the_mean_keeps_a_share_under_log_loss():
+    advice, outcomes = probabilities()
+    advice[-1] = [1, 0, 0], [0, 1, 0], [0, 1, 0], [0, 1, 0]
+    assert replay(advice, outcomes, rule="auto", loss="log").probabilities[-1, 1] >= 0.1 * 3 / 4
 
 
 def calls(accuracies, rounds=2000):

@@ -42,9 +42,9 @@ def in_storm(spread: Spread, screen: Screen, departure: float) -> float:
 
 @compiled
 def beyond_slight(mean: float, departure: float) -> float:
-    """What is left of a departure from the mean of probabilities."""
+    """What is left of a departure from the mean of probabilities: none if slight, nearly all if large."""
     slight = SLIGHT * mean * (1.0 - mean)
-    return departure - min(max(departure, -slight), slight)
+    return departure - slight * slight / departure if abs(departure) > slight else 0.0
 
 
 @compiled

@@ -7,13 +7,13 @@ match is all that a wild round can cost. An expert's weight is the fourth power 
 from streamlearn.compiled import EXPERTS, Fields, Floats, add_up, array, compiled, where, wide
 from streamlearn.rules.auto.ceiling import TINY
 from streamlearn.rules.auto.screen import Screen
-from streamlearn.rules.losses import Shape, number_loss
+from streamlearn.rules.losses import Loss, Shape, number_loss
 from streamlearn.rules.rule import Round
 
 MEMORY = 0.97
 # Between probabilities, a match with less square loss at stake counts for less. Otherwise an expert who says
-# 0 or 1 would win nearly all of them.
-LEAST_STAKE = 0.05
+# 0 or 1 would win nearly all of them. Log loss has more to fear from such an expert.
+LEAST_STAKE, LEAST_STAKE_UNDER_LOG = 0.05, 0.2
 
 
 class Skill(Fields):
@@ -45,7 +45,8 @@ def learn(round: Round, skill: Skill, screen: Screen, shape: Shape, outcome: flo
     average = add_up(total) / screen.count
     if average < TINY or screen.low == screen.high:
         return
-    won, lost, least_stake = wide(skill.won), wide(skill.lost), LEAST_STAKE if bounded else 0.0
+    least_stake = bounded * (LEAST_STAKE_UNDER_LOG if int(round.loss_code) == Loss.LOG else LEAST_STAKE)
+    won, lost = wide(skill.won), wide(skill.lost)
     for i in range(len(advice)):
         own = number_loss(shape, advice[i] - outcome)  # unscreened, so wild advice loses its match
         per_stake = awake[i] / max(average + own, least_stake)
