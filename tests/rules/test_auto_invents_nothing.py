@@ -106,6 +106,7 @@ def test_solar_power_stays_at_zero_by_night_and_is_corrected_by_day(experts, met
     advice, outcomes = solar(experts, meter_noise=meter_noise)
     result = replay(advice, outcomes, delay=4)
     assert not result.predictions[advice.max(axis=1) == 0].any()
+    assert result.predictions[advice.min(axis=1) > 0].min() > 0
     assert result.summary.loss < 0.7 * result.summary.baseline_loss
 
 

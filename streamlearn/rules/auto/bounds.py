@@ -28,6 +28,11 @@ class Bounds(Fields):
 
 
 @compiled
+def known(bounds: Bounds) -> bool:
+    return bounds.faith > 0 and bounds.moved > 0
+
+
+@compiled
 def room(round: Round, bounds: Bounds, screen: Screen) -> float:
     """The largest correction that the advice allows: 0 at a floor or a cap, and little near one."""
     low, high = screen.low, screen.high
@@ -35,7 +40,7 @@ def room(round: Round, bounds: Bounds, screen: Screen) -> float:
         return 0.0
     if low == high == 0 and int(round.loss_code) == Loss.PERCENTAGE:  # 0 is never scored, so never learnt
         return 0.0
-    if not (bounds.faith and bounds.moved):
+    if not known(bounds):
         return math.inf
     return min(max(high - bounds.floor, bounds.floor - low), max(high - bounds.cap, bounds.cap - low))
 
@@ -49,8 +54,11 @@ def never_moved(bounds: Bounds, screen: Screen) -> bool:
 def confine(round: Round, bounds: Bounds, screen: Screen, blend: float, correction: float) -> float:
     """The blend, plus as much of the correction as is allowed."""
     most = room(round, bounds, screen)
-    low = min(screen.low, blend + APPROACH * min(bounds.lowest - blend, 0.0))
-    high = max(screen.high, blend + APPROACH * max(bounds.highest - blend, 0.0))
+    # A noisy meter reads beyond a bound, so the extremes seen are not enough.
+    lowest = bounds.floor if known(bounds) and bounds.floor < screen.low else bounds.lowest
+    highest = bounds.cap if known(bounds) and bounds.cap > screen.high else bounds.highest
+    low = min(screen.low, blend + APPROACH * min(lowest - blend, 0.0))
+    high = max(screen.high, blend + APPROACH * max(highest - blend, 0.0))
     return min(max(blend + min(max(correction, -most), most), low), high)
 
 
