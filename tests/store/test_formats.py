@@ -11,6 +11,7 @@ import subprocess
 import sys
 import tempfile
 from contextlib import closing
+from itertools import zip_longest
 from pathlib import Path
 
 import msgspec
@@ -23,6 +24,10 @@ from streamlearn.store.store import Store
 from tests.support.rig import Rig
 
 FOLDER = Path(__file__).parent / "formats"
+# The streams whose rules have a new version since each format.
+CHANGED_SINCE = {1: {"auto/number", "auto/distribution", "gathered", "clock"}}
+COUNTS = ("kind", "rule", "rounds", "pending", "unscored", "baseline_loss")
+SCORES = (*COUNTS, "loss", "expected_loss", "regret")
 CLOCK = {"every": "10s", "horizon": "20s", "outcome": {"topic": "meter"}, "experts": {"f": {"topic": "f"}}}
 
 
@@ -37,12 +42,13 @@ def message(kind, t):
 
 
 def play(rig, streams, rounds):
+    """The answers, each with its stream."""
     answers = []
     for t in rounds:
-        for name, section in streams.items():
-            answers += rig.send(message(section["kind"], t), name, now=t)
-        answers += rig.send({"round": t // 3, "advice": {f"e{t % 3}": t + 0.5}}, "gathered", now=t)
-        answers += rig.observe("f", t, 5 * t) + rig.observe("meter", t + 1, 5 * t + 1)
+        sent = {name: rig.send(message(section["kind"], t), name, now=t) for name, section in streams.items()}
+        sent["gathered"] = rig.send({"round": t // 3, "advice": {f"e{t % 3}": t + 0.5}}, "gathered", now=t)
+        sent["clock"] = rig.observe("f", t, 5 * t) + rig.observe("meter", t + 1, 5 * t + 1)
+        answers += [(name, answer) for name, some in sent.items() for answer in some]
     return answers
 
 
@@ -51,18 +57,30 @@ def open_rig(folder, streams, now):
 
 
 def carry_on(folder, streams):
-    """New rounds, then an old one again; gives the answers and the summaries."""
+    """New rounds, then an old one again; gives their streams, the answers and the summaries."""
     rig = open_rig(folder, streams, 47.0)
-    answers = play(rig, streams, range(10, 14))
+    names, answers = map(list, zip(*play(rig, streams, range(10, 14)), strict=True))
     answers += [rig.send(message(section["kind"], 3), name) for name, section in streams.items()]
-    return msgspec.to_builtins([answers, {name: rig.summary(name) for name in rig.engine.streams}])
+    return names, answers, summaries_of(rig.engine)
 
 
 def only(old, new):
     """Less the fields that summaries have gained since."""
     if isinstance(old, dict) and isinstance(new, dict):
-        return {key: only(old.get(key), new[key]) for key in (old if "regret" in old else new)}
+        return {key: only(old.get(key), new[key]) for key in (old if "rounds" in old else new)}
     return list(map(only, old, new)) + new[len(old) :] if isinstance(old, list) else new
+
+
+def assert_alike(then, now, changed, fields):
+    """Streams whose rule has changed agree only in these fields, and in their experts' own."""
+    assert list(now) == list(then)
+    for name, summary in then.items():
+        if name in changed:
+            experts = {
+                key: {"rounds": one["rounds"], "loss": one["loss"]} for key, one in summary["experts"].items()
+            }
+            summary = {field: summary[field] for field in fields} | {"experts": experts}
+        assert only(summary, now[name]) == rounded(summary)
 
 
 def rounded(value):
@@ -72,7 +90,10 @@ def rounded(value):
 @pytest.mark.parametrize("version", range(1, FORMAT_VERSION))
 def test_a_released_store_carries_on(tmp_path, version):
     streams, expected = unpacked(tmp_path, version)
-    assert only(expected, carry_on(tmp_path, streams)) == rounded(expected)
+    (names, answers, summaries), changed = carry_on(tmp_path, streams), CHANGED_SINCE[version]
+    for name, answer, then in zip_longest(names, answers, expected[0]):  # the resent ones have no name
+        assert name in changed or answer == rounded(then)
+    assert_alike(expected[1], summaries, changed, COUNTS)
 
 
 def unpacked(folder, name):
@@ -87,7 +108,7 @@ def summaries_of(engine):
 def test_a_trimmed_store_of_format_1_opens_whole(tmp_path):
     released = unpacked(tmp_path, "1-trimmed")
     rig = Rig(tmp_path, 43.0, **released["settings"])
-    assert only(released["opened"], summaries_of(rig.engine)) == rounded(released["opened"])
+    assert_alike(released["opened"], summaries_of(rig.engine), {"auto"}, SCORES)
     totals = {name: list(stream.core.standing().totals) for name, stream in rig.engine.streams.items()}
     assert totals == released["totals"]
     assert [item.topic for item in rig.store.queue("outbox").read(math.inf)] == [
@@ -99,16 +120,20 @@ def test_a_trimmed_store_of_format_1_opens_whole(tmp_path):
     )
     assert rig.reasons({"round": 1, "advice": {"e3": "a"}}, stream="sparse") == ["conflict"]
     for name, message, answers in released["steps"]:
-        assert rig.send(message, name, now=44) == rounded(answers)
+        is_new = name == "auto" and message["round"] in ("early", 400)
+        close = [
+            {**one, "prediction": pytest.approx(one["prediction"], abs=0.3)} for one in answers if is_new
+        ]
+        assert rig.send(message, name, now=44) == (close or rounded(answers))
     assert rig.observe("meter", 11, 45) + rig.advance(71) == released["ticks"]
-    assert only(released["finally"], summaries_of(rig.engine)) == rounded(released["finally"])
+    assert_alike(released["finally"], summaries_of(rig.engine), {"auto"}, COUNTS)
     assert rig.send({"round": 41, "advice": {"a": 0.4}}, "zeros") == [{"round": 41, "prediction": 0.4}]
 
 
 def test_reading_a_store_of_format_1_leaves_it_as_it_is(tmp_path):
     released, before = unpacked(tmp_path, "1-trimmed"), (tmp_path / FILE).read_bytes()
     with Store.read(tmp_path) as store:
-        assert only(released["opened"], summaries_of(Engine(store))) == rounded(released["opened"])
+        assert_alike(released["opened"], summaries_of(Engine(store)), {"auto"}, SCORES)
     assert (tmp_path / FILE).read_bytes() == before
 
 
@@ -126,7 +151,7 @@ migration.migrate(db, in_place=True)
     with closing(sqlite3.connect(tmp_path / FILE)) as db:
         assert db.execute("PRAGMA user_version").fetchone() == (1,)
     rig = Rig(tmp_path, 43.0, **released["settings"])
-    assert only(released["opened"], summaries_of(rig.engine)) == rounded(released["opened"])
+    assert_alike(released["opened"], summaries_of(rig.engine), {"auto"}, SCORES)
 
 
 if __name__ == "__main__":
@@ -141,5 +166,5 @@ if __name__ == "__main__":
         play(first, every, range(7, 10))
         first.close()
         (FOLDER / f"{FORMAT_VERSION}.db.gz").write_bytes(gzip.compress((Path(name) / FILE).read_bytes()))
-        result = json.dumps([every, carry_on(Path(name), every)]).encode()
+        result = json.dumps([every, carry_on(Path(name), every)[1:]]).encode()
         (FOLDER / f"{FORMAT_VERSION}.json.gz").write_bytes(gzip.compress(result))
