@@ -6,6 +6,7 @@ import streamlearn
 from benchmarks import made_up
 from benchmarks.pairs import take_turns, timed
 from benchmarks.peers import river_loop
+from streamlearn.kinds import KINDS
 from streamlearn.rules import RULES
 
 MAIN = {("rwm", "label"): 150, ("mlpol", "number"): 150, ("auto", "number"): 20}
@@ -18,9 +19,11 @@ def river(experts):
     return timed(len(rounds), lambda: river_loop(rounds))
 
 
-def replay(rule, kind, experts, cells, asleep=0.0, **schedule):
+def replay(rule, kind, experts, cells, asleep=0.0, **options):
+    if kind == "quantiles":
+        cells, options = cells // len(made_up.LEVELS), options | {"quantiles": made_up.LEVELS}
     advice, outcomes = made_up.table(kind, cells // experts, experts, asleep)
-    return timed(len(outcomes), lambda: streamlearn.replay(advice, outcomes, rule=rule, **schedule))
+    return timed(len(outcomes), lambda: streamlearn.replay(advice, outcomes, rule=rule, **options))
 
 
 def one_at_a_time(rule, kind, experts, asleep=0.0):
@@ -33,6 +36,16 @@ def one_at_a_time(rule, kind, experts, asleep=0.0):
             learner.learn(round, outcome)
 
     return timed(len(rounds), work)
+
+
+def measure_quantiles(cells):
+    for experts in (10, 100):
+        ratio = take_turns(replay("auto", "quantiles", experts, cells), river(experts))[0]
+        yield f"`replay`, auto, 23 levels, {experts} experts", "River, on single numbers", ratio, 1.5
+        for rule in ("auto", "mlpol"):
+            banded = replay(rule, "number", experts, cells, quantiles=[0.1, 0.9])
+            ratio = take_turns(banded, replay(rule, "number", experts, cells))[0]
+            yield f"`replay`, {rule}, {experts} experts, with a band", "without that", ratio, 0.5
 
 
 def measure(quick):
@@ -52,9 +65,12 @@ def measure(quick):
             for how, options in HARDER.items() if experts > 3 and rule != "auto" else ():
                 ratio = take_turns(replay(rule, kind, experts, cells, **options), usual, turns=3)[0]
                 yield f"`replay`, {rule}, {experts:,} experts, {how}", "without that", ratio, 0.5
+    yield from measure_quantiles(cells)
     for rule in RULES:
         for kind in rule.kinds:
             if (rule.name, kind) not in MAIN:
                 yield against_river(
-                    f"`replay`, {rule.name}, {kind}s", replay(rule.name, kind, 10, cells // 10), 10
+                    f"`replay`, {rule.name}, {KINDS[kind].plural}",
+                    replay(rule.name, kind, 10, cells // 10),
+                    10,
                 )

@@ -1,6 +1,10 @@
 """Seeded inputs: experts of differing skill."""
 
+from statistics import NormalDist
+
 import numpy as np
+
+LEVELS = [0.01, 0.025, *(k / 20 for k in range(1, 20)), 0.975, 0.99]  # the forecast hubs' 23
 
 
 def table(kind, rounds, experts, asleep=0.0, seed=0):
@@ -15,6 +19,10 @@ def table(kind, rounds, experts, asleep=0.0, seed=0):
         advice = (
             outcomes[:, None] + rng.normal(size=(rounds, experts)) * rng.uniform(0.2, 1, experts)
         ).round(3)
+    elif kind == "quantiles":
+        medians, outcomes = table("number", rounds, experts, seed=seed)
+        normal = [NormalDist().inv_cdf(level) for level in LEVELS]
+        advice = (medians[:, :, None] + np.outer(rng.uniform(0.2, 1, experts), normal)).round(3)
     else:
         outcomes, advice = rng.integers(3, size=rounds), rng.dirichlet([3, 3, 3], (rounds, experts)).round(4)
     if asleep:
@@ -27,6 +35,9 @@ def rounds(kind, count, experts, asleep=0.0):
     spell = {
         "label": lambda value: "up" if value else "down",
         "number": float,
+        "quantiles": lambda value: (
+            dict(zip(map(str, LEVELS), value, strict=True)) if isinstance(value, list) else value
+        ),
         "distribution": lambda value: (
             dict(zip("HDA", value, strict=True)) if isinstance(value, list) else "HDA"[value]
         ),

@@ -80,3 +80,10 @@ groups:
         labels: {severity: info}
         annotations:
           summary: Stream {{ $labels.stream }} is doing worse than the plain vote or mean. Try rule = "auto".
+
+      - alert: StreamlearnCoverageOff
+        expr: streamlearn_coverage_gap > 0.15
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: The quantiles of stream {{ $labels.stream }} cover far more or fewer outcomes than their levels say.

@@ -34,14 +34,26 @@ FAMILIES = [
     [BIG, BIG + 1, BIG + 2],
     [1.5, -2.25, 300, "4.5", "n/a", True, None, 1e31],
 ]
+QUANTILES = [
+    {"0.1": 1, "0.5": 2.5, "0.9": 4},
+    {"p90": 1.5, "p50": 7, "p10": 3},
+    {"0.05": -1, "0.95": 9},
+    {"0.1": 2, "0.5": None, "0.9": 3},
+    {"0.25": 2, "0.75": 3},
+    {"0.1": 2, "0.9": 1e31},
+    {"0.5": 2},
+    None,
+]
 
 
 @st.composite
-def streams(draw):
-    value = st.sampled_from(draw(st.sampled_from(FAMILIES)))
+def streams(draw, families=FAMILIES):
+    value = st.sampled_from(family := draw(st.sampled_from(families)))
+    outcome = st.sampled_from(FAMILIES[-1]) if family is QUANTILES else value
     advice = st.dictionaries(st.sampled_from("dacb"), value, min_size=1)
-    rounds = draw(st.lists(st.tuples(advice, value), min_size=1, max_size=30))
-    chosen = draw(st.sampled_from([{}, {"rule": "mlpol"}, {"kind": "label"}, {"kind": "number"}]))
+    rounds = draw(st.lists(st.tuples(advice, outcome), min_size=1, max_size=30))
+    band = {"rule": "mlpol", "quantiles": (0.1, 0.9)}
+    chosen = draw(st.sampled_from([{}, {"rule": "mlpol"}, {"kind": "label"}, {"kind": "number"}, band]))
     return rounds, chosen
 
 
@@ -65,7 +77,7 @@ def from_file(text, name, chosen):
 
 
 @quick
-@given(streams())
+@given(streams([*FAMILIES, QUANTILES]))
 def test_json_lines_are_answered_as_the_daemon_answers_them(stream):
     messages, predictions, summary, rejected = live(*stream)
     if predictions:
@@ -79,7 +91,7 @@ def test_json_lines_are_answered_as_the_daemon_answers_them(stream):
 
 
 @quick
-@given(streams())
+@given(streams([*FAMILIES, QUANTILES]))
 def test_the_learner_answers_as_the_daemon_does(stream):
     (rounds, chosen), rig, learner = stream, Rig(defaults=stream[1]), Learner(**stream[1])
     for t, (advice, outcome) in enumerate(rounds):
@@ -135,3 +147,19 @@ def test_a_value_is_read_the_same_with_and_without_a_newcomer(odd, usual):
         learner.predict("odd", {"a": usual, "b": odd, "c": 1, **more})
         learner.learn("odd", usual)
     assert learners[0].summary() == learners[1].summary()
+
+
+@quick
+@given(streams([QUANTILES]), st.sampled_from([{}, {"rule": "mlpol", "quantiles": (0.1, 0.9)}]))
+def test_a_long_table_of_quantiles_is_answered_as_the_daemon_answers_it(stream, chosen):
+    rounds = [({n: one for n, one in a.items() if one}, 1.5 * t) for t, (a, _) in enumerate(stream[0])]
+    rows = [
+        f"{t},{name},{level},{'' if value is None else value},{outcome}\n"
+        for t, (advice, outcome) in enumerate(rounds)
+        for name, said in advice.items()
+        for level, value in said.items()
+    ]
+    _, predictions, summary, _ = live(rounds, chosen)
+    if predictions:
+        table = "round,expert,quantile,advice,outcome\n" + "".join(rows)
+        assert from_file(table, "in.csv", chosen) == (predictions, summary)

@@ -26,7 +26,7 @@ class Coverage(Fields):
         if not self.rounds:
             return Calibration()
         shares = dict(zip(map(repr, levels), (self.covered / self.rounds).tolist(), strict=False))
-        # Where outcomes tie with a quantile, as dry days do with 0, any level between the two shares is right.
+        # Where outcomes tie with a quantile, as dry days do with 0, any level between these two is right.
         right = np.clip(levels, self.recently_below[: len(levels)], self.recently_covered[: len(levels)])
         return Calibration(shares, float(np.abs(right - levels).max()) if self.rounds >= GAP_ROUNDS else None)
 

@@ -49,8 +49,8 @@ class Learner:
     1
 
     The settings are `kind`, `rule`, `loss`, `seed`, `case_sensitive`, and the rules' `epsilon`, `eta`,
-    `alpha`, `penalty` and `quantile`. `quantiles` adds a band to numbers, or sets the levels of advice that is
-    quantiles. Draws depend on `seed` and `stream`. A refused input raises `Rejected`.
+    `alpha`, `penalty` and `quantile`. `quantiles` adds a band to numbers, or sets the levels of advice
+    that is quantiles. Draws depend on `seed` and `stream`. A refused input raises `Rejected`.
     """
 
     def __init__(self, *, stream: str = "default", limits: Limits | None = None, **settings: Any) -> None:

@@ -1,8 +1,8 @@
 """A band of quantiles round any point forecast, learnt from that forecast's own errors.
 
-Level k is at  point + shift + scale × (START × its normal quantile + offsets[k]),  within the edges.
+Level k is at  point + shift + scale × (START × its normal quantile + stretches[k]),  within the edges.
 The scale is a learnt mix of five guesses at the size of the coming error. The shift is the part of the recent
-error that tends to persist. The offsets track what was published, which is what keeps the coverage.
+error that tends to persist. The stretches track what was published, which is what keeps the coverage.
 No constant is in the data's units, and a rate is the share that the newest round gets in a running mean.
 """
 
@@ -24,7 +24,7 @@ ADVICE_CAP = 20.0  # in usual errors: one wild expert must not be the spread
 ERROR_CAP = 10.0  # in expected errors: one wild outcome must not be the scale
 TRUST_RATE, TRUST_SHARE = 0.07, 0.001  # by the share, no guess is ever written off
 CARRY_RATE, CARRY_PRIOR = 0.005, 10.0  # the prior is rounds' worth of belief that errors do not persist
-FIRST_STEP, LAST_STEP, STEP_ROUNDS = 0.012, 0.001, 2000.0  # of the offsets; halved after so many rounds
+FIRST_STEP, LAST_STEP, STEP_ROUNDS = 0.012, 0.001, 2000.0  # of the stretches; halved after so many rounds
 PAYBACK_ROUNDS = 50.0  # keeps the first misses from counting as a large debt
 STALE_RATIO, STALE_ROUNDS = 1e-3, 20.0
 UNSURE, SURE = 1.0, 2.0  # whether outcomes have stayed on the floor when all the advice was there
@@ -64,7 +64,7 @@ class Band(Fields):
     quiet_broken: float = scalar()
     edges: Edges = group(Edges)
     trust: Floats = array(GUESSES)  # each guess's weight, less an equal share
-    offsets: Floats = array(OUTPUTS)
+    stretches: Floats = array(OUTPUTS)
     debts: Floats = array(OUTPUTS)  # the outcomes that each level is short of
 
 
@@ -129,7 +129,7 @@ def predict(band: Band, levels: Levels, point: float, spread: float, top: float,
         sure = band.quiet_broken < (1.0 - levels.level[len(quantiles) - 1]) * band.quiet_rounds
         notes.quiet, high = (SURE, low) if sure else (UNSURE, high)
     for k in range(len(quantiles)):
-        value = point + shift + scale * (START * levels.normal[k] + band.offsets[k])
+        value = point + shift + scale * (START * levels.normal[k] + band.stretches[k])
         quantiles[k] = low = clip(value, low, high)  # each level is the next one's floor, so none cross
 
 
@@ -156,7 +156,7 @@ def learn_carry(band: Band, notes: Notes, error: float) -> None:
 
 
 @compiled
-def learn_offsets(band: Band, levels: Levels, quantiles: Floats, outcome: float) -> None:
+def learn_stretches(band: Band, levels: Levels, quantiles: Floats, outcome: float) -> None:
     """Small steps, as late outcomes make large ones swing; the debt restores the coverage lost meanwhile."""
     step = LAST_STEP + FIRST_STEP * STEP_ROUNDS / (band.seen + STEP_ROUNDS)
     payback = 1.0 / (band.seen + PAYBACK_ROUNDS)
@@ -164,7 +164,7 @@ def learn_offsets(band: Band, levels: Levels, quantiles: Floats, outcome: float)
     for k in range(len(quantiles)):
         miss = levels.level[k] - ((outcome < quantiles[k]) | (on_ceiling & (outcome == quantiles[k])))
         band.debts[k] += miss
-        band.offsets[k] += step * levels.gain[k] * (miss + payback * band.debts[k])
+        band.stretches[k] += step * levels.gain[k] * (miss + payback * band.debts[k])
 
 
 @compiled
@@ -201,7 +201,7 @@ def update(band: Band, levels: Levels, notes: Notes, outcome: float) -> None:
         learn_trust(band, notes, size)
         learn_carry(band, notes, error)
         if notes.published:
-            learn_offsets(band, levels, notes.quantiles, outcome)
+            learn_stretches(band, levels, notes.quantiles, outcome)
             if band.slow_error > TINY:
                 cap = ERROR_CAP * max(notes.scale, max(band.slow_error, band.medium_error))
                 size, error = min(size, cap), clip(error, notes.shift - cap, notes.shift + cap)

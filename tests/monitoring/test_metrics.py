@@ -148,3 +148,16 @@ def test_recent_loss_forgets_and_a_lost_broker_shows(start, client, broker):
     assert daemon.metric("mistakes_total", stream="s") == 60
     assert daemon.metric("recent_loss", stream="s") == 0.1
     assert daemon.metric("recent_baseline_loss", stream="s") == 0.1
+
+
+def test_coverage_is_capped_and_its_gap_allows_for_ties(start, client):
+    daemon = start('[defaults]\nrule = "mean"')
+    advice = {"ann": {f"p{k}": k for k in range(1, 100)}}
+    client.ask("high", [{"round": n, "advice": advice, "outcome": 60.5} for n in range(100)])
+    assert series(daemon, "quantile_coverage", "level") == {
+        **dict.fromkeys(["0.01", "0.13", "0.25", "0.38", "0.5"], 0),
+        **dict.fromkeys(["0.62", "0.75", "0.87", "0.99"], 1),
+    }
+    client.ask("dry", [{"round": n, "advice": [{"p10": 0, "p90": 0}], "outcome": 0} for n in range(100)])
+    client.ask("young", {"round": 1, "advice": advice, "outcome": 0})
+    assert series(daemon, "coverage_gap", "stream") == {"high": pytest.approx(0.6), "dry": 0}

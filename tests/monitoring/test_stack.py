@@ -71,9 +71,14 @@ def test_every_panel_and_alert_finds_its_data(need, running, start_daemon, broke
     assert feed.process.wait(120) == 0, feed.output()
     [stream] = [t.removeprefix("predictions/") for t in list(client.heard) if t.startswith("predictions/")]
 
+    quantiles = {"advice": {"ann": {"p10": 1.5, "p90": 4.5}}, "outcome": 2.5}
+    client.ask("range", [{"round": round, **quantiles} for round in range(100)])
+
     [selector] = [v["query"] for v in DASHBOARD["templating"]["list"] if v["name"] == "stream"]
     selected = re.fullmatch(r"label_values\((\w+), stream\)", selector)[1]
-    missing = panel_queries(stream) | {f'{selected}{{stream="{stream}"}}'}
+    missing = {query for query in panel_queries(stream) if "coverage" not in query}
+    missing |= {query for query in panel_queries("range") if "coverage" in query}
+    missing |= {f'{selected}{{stream="{stream}"}}'}
     for rule in alert_rules():
         missing.update(re.findall(r"\b(?:streamlearn_\w+|up\b)(?:\{.*?\})?", rule["expr"]))
 
@@ -87,7 +92,7 @@ def test_every_panel_and_alert_finds_its_data(need, running, start_daemon, broke
     finally:
         assert not missing
     wait_until(lambda: prometheus.values(f'streamlearn_rounds_total{{stream="{stream}"}}') == [200])
-    assert prometheus.values("sum(streamlearn_expert_weight)") == [pytest.approx(1)]
+    assert prometheus.values("sum by (stream) (streamlearn_expert_weight)") == [pytest.approx(1)] * 2
 
 
 def test_the_broker_keeps_a_long_queue_across_its_restart(start_daemon, broker, client):

@@ -13,6 +13,7 @@ from streamlearn.kinds import KINDS
 from tests.support.rounds import play_round
 
 LABELS = ["x", "y", "z"]
+LEVELS = {"0.1": -1.3, "0.4": -0.25, "0.75": 0.7, "0.9": 1.3}  # with about their normal quantiles
 CASES = [
     (rule, name, loss) for name, kind in KINDS.items() for loss in kind.losses for rule in kind.rules(loss)
 ]
@@ -25,6 +26,8 @@ def law(test):
         for rule, kind, loss in CASES
         if name not in rule.exempt
     ]
+    band = {"rule": "mlpol", "kind": "number", "loss": "square", "quantiles": [0.1, 0.9]}
+    cases.append(pytest.param(band, id="band"))
     return pytest.mark.parametrize("settings", cases)(test)
 
 
@@ -33,6 +36,12 @@ def make_rounds(kind, seed, rounds=150, experts=6, sleep=0.25):
     if kind == "probability":
         numbers = make_rounds("number", seed, rounds, experts, sleep)
         return [({n: 1 / (1 + math.exp(20 - x)) for n, x in a.items()}, int(y > 20)) for a, y in numbers]
+    if kind == "quantiles":
+        numbers = make_rounds("number", seed, rounds, experts, sleep)
+        return [
+            ({n: {k: x + z * (1 + int(n[1])) / 3 for k, z in LEVELS.items()} for n, x in a.items()}, y)
+            for a, y in numbers
+        ]
     rng = np.random.default_rng(seed)
     made = []
     for t in range(rounds):
@@ -84,11 +93,16 @@ def test_weights_are_finite(settings):
     if settings["kind"] == "number":
         rounds[40] = ({"e0": 1e30, "e1": -1e30, "e2": 0.0}, -1e30)
         rounds[41] = ({"e0": 1e-300, "e1": 0.0}, 1e-29)
+    if settings["kind"] == "quantiles":
+        rounds[40] = ({"e0": {"0.1": -1e30, "0.9": 1e30}, "e1": {"0.1": 1e30, "0.9": 1e30}}, -1e30)
+        rounds[41] = ({"e0": {"0.1": 0.0, "0.9": 1e-300}, "e1": {"0.1": 0.0, "0.9": 0.0}}, 0.0)
     learner = Learner(**settings)
     predictions = play(learner, rounds, delay=2)
     assert all(map(math.isfinite, weights(learner).values()))
     assert math.isfinite(learner.summary().loss)
     assert all(isinstance(p.prediction, str) or math.isfinite(p.prediction) for p in predictions)
+    for quantiles in (list(p.quantiles.values()) for p in predictions if p.quantiles):
+        assert all(map(math.isfinite, quantiles)) and quantiles == sorted(quantiles)
 
 
 @law
@@ -110,7 +124,8 @@ def test_order_of_experts_changes_no_weight(settings):
 def test_prediction_does_not_depend_on_its_own_outcome(settings):
     rounds = make_rounds(settings["kind"], 4, rounds=60)
     answers = []
-    for outcome in (*{"number": (1.0, 90.0), "probability": (0, 1)}.get(settings["kind"], "xy"), None):
+    outcomes = {"number": (1.0, 90.0), "quantiles": (1.0, 90.0), "probability": (0, 1)}
+    for outcome in (*outcomes.get(settings["kind"], "xy"), None):
         for early in (False, True):
             learner = Learner(**settings)
             play(learner, rounds[:-1])
@@ -127,14 +142,22 @@ def test_one_at_a_time_equals_in_bulk(settings, delay):
     names = [f"e{i}" for i in range(6)]
     learner = Learner(**settings, seed=3)
     predictions = play(learner, rounds, delay)
-    if settings["kind"] == "distribution":
-        asleep = dict.fromkeys(LABELS, np.nan)
+    if settings["kind"] in ("distribution", "quantiles"):
+        axis = (
+            {"labels": LABELS}
+            if settings["kind"] == "distribution"
+            else {"quantiles": list(map(float, LEVELS))}
+        )
+        asleep = dict.fromkeys(*axis.values(), np.nan)
         advice = np.array([[list(a.get(name, asleep).values()) for name in names] for a, _ in rounds])
-        settings = {**settings, "labels": LABELS}
+        settings = settings | axis
     else:
         advice = [[a.get(name) for name in names] for a, _ in rounds]
     result = streamlearn.replay(advice, [y for _, y in rounds], **settings, seed=3, delay=delay)
     assert result.predictions.tolist() == [p.prediction for p in predictions]
+    if result.quantiles is not None:
+        published = result.quantiles[~np.isnan(result.quantiles[:, 0])]
+        assert published.tolist() == [list(p.quantiles.values()) for p in predictions if p.quantiles]
     renamed = {f"e{name}": expert for name, expert in result.summary.experts.items()}
     assert msgspec.structs.replace(result.summary, experts=renamed) == learner.summary()
 
@@ -157,6 +180,8 @@ def test_lone_expert_is_followed(settings, copies):
     for prediction, (advice, _) in zip(play(Learner(**settings), rounds), rounds, strict=True):
         if settings["kind"] == "distribution":
             assert prediction.probabilities == pytest.approx(advice["a"], abs=1e-15)
+        elif settings["kind"] == "quantiles":
+            assert prediction.quantiles == advice["a"]
         else:
             assert prediction.prediction == advice["a"]
 
@@ -210,3 +235,15 @@ def test_units_do_not_matter(settings):
     for factor, offset in [(1e6, 0), (1e-6, 0), *kelvin]:
         other = [({n: v * factor + offset for n, v in a.items()}, y * factor + offset) for a, y in rounds]
         assert weights_after(settings, other) == pytest.approx(expected, abs=1e-6)
+
+
+@pytest.mark.parametrize("rule", [rule.name for rule, kind, _ in CASES if kind == "quantiles"])
+def test_other_units_scale_the_quantiles(rule):
+    def published(factor):
+        rounds = [
+            ({name: {k: x * factor for k, x in said.items()} for name, said in advice.items()}, y * factor)
+            for advice, y in make_rounds("quantiles", 9)
+        ]
+        return np.array([list(p.quantiles.values()) for p in play(Learner(rule=rule), rounds)]) / factor
+
+    assert published(1e6) == pytest.approx(published(1e-6), rel=1e-6)

@@ -58,8 +58,10 @@ def weigh(round: Round, state: Quantiles) -> float:
 @compiled
 def forecast(round: Any, state: Quantiles) -> None:
     levels, notes, usual_error = round.levels, state.notes, state.band.slow_error
-    tilt, last = FIRST_TILT + state.tilt, len(notes.pool) - 1
-    pool = trimmed_pool.pool(round, state.scratch, tilt, state.band.last_outcome, usual_error)
+    tilt = FIRST_TILT + state.tilt if state.band.edges.has_learnt else 0.0  # at first, the plain trimmed mean
+    last = len(notes.pool) - 1
+    trimmed_pool.pool(round, state.scratch, tilt, state.band.last_outcome, usual_error)
+    pool = state.scratch.pooled.cells[: last + 1]
     # The mean absolute error that the pool's width implies, if errors were normal.
     spread = 0.8 * abs(pool[last] - pool[0]) / max(levels.normal[last] - levels.normal[0], 1e-9)
     nudge = NUDGE * state.lean * spread  # experts lag behind a wave together
@@ -76,7 +78,7 @@ def forecast(round: Any, state: Quantiles) -> None:
 
 @compiled
 def learn_skill(round: Round, state: Quantiles, pool_loss: float) -> None:
-    """A log ratio of losses, so a quiet week teaches as much as the peak; centred, so a newcomer is average."""
+    """A ratio of losses, so a quiet week teaches as much as the peak; centred, so a newcomer is average."""
     ratios, mean, count = state.log_ratios, 0.0, 0.0
     for i in range(len(ratios)):
         if round.awake[i]:

@@ -77,8 +77,8 @@ def sort_columns(values: Floats, shares: Floats, count: int, width: int) -> None
 
 
 @compiled
-def pool(round: Any, scratch: Scratch, tilt: float, last_outcome: float, usual_error: float) -> Floats:
-    """Gives a value for each level. The round's weights must sum to 1."""
+def pool(round: Any, scratch: Scratch, tilt: float, last_outcome: float, usual_error: float) -> None:
+    """Fill the first cells of `scratch.pooled`, one for each level. The round's weights must sum to 1."""
     values, shares, pooled = scratch.values.cells, scratch.shares.cells, scratch.pooled.cells
     levels, lanes = len(round.advice), len(wide(pooled))
     width = lanes * LANES
@@ -110,4 +110,3 @@ def pool(round: Any, scratch: Scratch, tilt: float, last_outcome: float, usual_e
             mass += where(inside, part, 0.0)
             least, most = where(inside, min(least, value), least), where(inside, value, most)
         wide(pooled)[j] = clip(total / mass, least, most)  # so equal advice comes out exactly
-    return pooled[:levels]

@@ -136,3 +136,18 @@ tests:
           - exp_labels: {severity: info, stream: worse}
             exp_annotations:
               summary: Stream worse is doing worse than the plain vote or mean. Try rule = "auto".
+
+  - name: coverage is off only when the gap is wide and lasts
+    interval: 1m
+    input_series:
+      - {series: 'streamlearn_coverage_gap{stream="narrow"}', values: 0.3x40}
+      - {series: 'streamlearn_coverage_gap{stream="right"}', values: 0.04x40}
+      - {series: 'streamlearn_coverage_gap{stream="recovers"}', values: 0.3x15 0.1x24}
+    alert_rule_test:
+      - {alertname: StreamlearnCoverageOff, eval_time: 20m, exp_alerts: []}
+      - alertname: StreamlearnCoverageOff
+        eval_time: 35m
+        exp_alerts:
+          - exp_labels: {severity: warning, stream: narrow}
+            exp_annotations:
+              summary: The quantiles of stream narrow cover far more or fewer outcomes than their levels say.
