@@ -24,6 +24,13 @@ class Row(Struct):
     baseline_loss: float
 
 
+class ExpertRow(Struct):
+    weight: float
+    rounds: int
+    loss: float
+    regret: float
+
+
 class Curves(Struct):
     rounds: Curve
     loss: Curve
@@ -46,9 +53,9 @@ class StreamView(Struct):
     verdict: str
     plain: str
     summary: Summary  # less its experts: a script would reorder those with numbers for names
-    experts: list[tuple[str, ExpertSummary]]  # heaviest first
+    experts: list[tuple[str, ExpertRow]]  # heaviest first
     expert_count: int
-    best: tuple[str, ExpertSummary] | None
+    best: tuple[str, ExpertRow] | None
     curves: Curves | None
 
 
@@ -58,16 +65,21 @@ def row(name: str, summary: Summary) -> Row:
 
 def stream_view(name: str, summary: Summary, trace: Trace | None, most_experts: int) -> StreamView:
     best = best_expert(summary)
+    heaviest = heapq.nlargest(most_experts, summary.experts.items(), key=lambda item: abs(item[1].weight))
     return StreamView(
         name=name,
         verdict=stream_verdict(summary),
         plain=plain_name([summary]),
         summary=replace(summary, experts={}),
-        experts=heapq.nlargest(most_experts, summary.experts.items(), key=lambda item: abs(item[1].weight)),
+        experts=[_expert_row(*one) for one in heaviest],
         expert_count=len(summary.experts),
-        best=best,
+        best=_expert_row(*best) if best else None,
         curves=_curves(trace, best[0] if best else None) if trace and len(trace.rounds) else None,
     )
+
+
+def _expert_row(name: str, one: ExpertSummary) -> tuple[str, ExpertRow]:
+    return name, ExpertRow(one.weight, one.rounds, one.loss, one.regret)
 
 
 def _curves(trace: Trace, best: str | None) -> Curves:
