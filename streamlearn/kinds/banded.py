@@ -71,12 +71,15 @@ def judge(round: Any, slot: Slot, draws: bool) -> Verdict:
 
 class Banded(Number):
     title = "banded number"
-    answers_with_a_number, round_type = False, BandedRound
+    round_type = BandedRound
     shape, pool, forecast, decide, judge = shape, pool, forecast, decide, judge
 
     @classmethod
     def serves(cls, method: Learning) -> bool:
         return method.kind == cls.name and bool(method.quantiles)
+
+    def plain(self) -> Number:
+        return Number("", Learning(), self.certainty)
 
     def outputs(self, usable: Any = None) -> int:
         return _QUANTILES + len(self.levels)

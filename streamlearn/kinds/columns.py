@@ -20,7 +20,8 @@ class Columns:
     """Rounds in order. NaN is a sleeper in `advice`, and no outcome in `outcomes`.
 
     Cells are the numbers themselves or, when there are `spellings`, positions in that list. Advice with a
-    third axis has `labels` for it, and then an outcome is a position among those; or ascending `levels`.
+    third axis has `labels` for it, and then an outcome is a position among those. Or it has ascending
+    `levels`, and then only the outcomes may be spelt.
     """
 
     experts: Sequence[str]
@@ -50,9 +51,10 @@ class Columns:
             return self.original(row)
         cells, outcome = zip(self.experts, self.advice[row].tolist(), strict=True), float(self.outcomes[row])
         if self.levels:
+            happened = None if isnan(outcome) else self.value(outcome)
             named = list(map(repr, self.levels))
             quantiles = {n: {k: x for k, x in zip(named, row, strict=True) if x == x} for n, row in cells}
-            return {n: one for n, one in quantiles.items() if one}, None if isnan(outcome) else outcome
+            return {n: one for n, one in quantiles.items() if one}, happened
         if self.labels:
             given = ((name, shares) for name, shares in cells if not all(map(isnan, shares)))
             advice = {name: dict(zip(self.labels, shares, strict=True)) for name, shares in given}

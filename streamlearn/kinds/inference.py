@@ -12,7 +12,9 @@ from streamlearn.kinds.distribution import Distribution
 from streamlearn.kinds.kind import Certainty, Kind
 from streamlearn.kinds.label import Label
 from streamlearn.kinds.number import Number
+from streamlearn.kinds.quantiles import Quantiles
 from streamlearn.kinds.values import as_level, is_real_number, numeric
+from streamlearn.settings import Learning
 
 Finding = tuple[type[Kind], Certainty]
 NUMBERS: Finding = Number, Certainty.INFERRED  # what a real number makes of a provisional or ambiguous stream
@@ -63,6 +65,11 @@ def majority(advice: Iterable[Any]) -> type[Kind] | None:
 def looks_otherwise(kind: Kind) -> bool:
     """Whether a new stream with this one's advice would be taken for quantiles."""
     return type(kind) is Distribution and any(map(as_level, kind.names()))
+
+
+def names_levels(settings: Learning) -> bool:
+    """Whether the third axis of an array holds quantiles, where it has no labels."""
+    return settings.kind == Quantiles.name or (settings.kind is None and bool(settings.quantiles))
 
 
 def shows_numbers(values: Iterable[Any]) -> bool:

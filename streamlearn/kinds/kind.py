@@ -41,7 +41,7 @@ class Kind(ABC):
     narrows: ClassVar["type[Kind] | None"] = None  # it is never inferred where that kind is possible
     baseline: ClassVar[str] = "mean"
     counts_mistakes: ClassVar[bool] = False
-    answers_with_a_number: ClassVar[bool] = False  # and nothing beside it
+    answers_with_a_number: ClassVar[bool] = False  # and its outcomes are numbers
     drawn: ClassVar[bool] = False  # whether advice can only be drawn from, not mixed
     extras: ClassVar[tuple[str, ...]] = ()  # settings that add to each answer, and change no prediction
 
@@ -65,6 +65,10 @@ class Kind(ABC):
     @classmethod
     def serves(cls, method: Learning) -> bool:
         return method.kind == cls.name
+
+    def plain(self) -> "Kind":
+        """Without its extras."""
+        return self
 
     @classmethod
     def rules(cls, loss: str) -> list[Rule]:

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -61,7 +62,7 @@ class Quantiles(Number):
     name = "quantiles"
     plural = "quantiles"
     losses = ("pinball",)
-    answers_with_a_number, round_type, extras = False, QuantileRound, ()
+    round_type, extras = QuantileRound, ()
     shape, decide, judge = shape, decide, judge
     packer, figures = Kind.packer, Kind.figures  # type: ignore[assignment]
 
@@ -138,6 +139,9 @@ class Quantiles(Number):
         others = np.nonzero(~usual)
         speaks = ~np.isnan(advice[others]).all(1)
         if speaks.any():
+            if not (used := ~np.isnan(advice).all((0, 1))).all():  # the levels of a file's other streams
+                levels = list(compress(columns.levels, used))
+                return self.prepare(replace(columns, advice=advice[..., used], levels=levels))
             advice, others = advice.astype(np.float64), tuple(axis[speaks] for axis in others)
             values = np.sort(advice[others])
             whole = (np.abs(values) <= LARGEST).all(1, keepdims=True) & (2 <= values.shape[1] <= MOST_LEVELS)
@@ -148,7 +152,7 @@ class Quantiles(Number):
         if not set(self.levels) <= set(columns.levels):
             return None
         places = [columns.levels.index(level) for level in self.levels]
-        return Cells(columns.advice, columns.outcomes, np.zeros(0), np.zeros(0), places=places)
+        return super().cells(columns)._replace(advice_codes=np.zeros(0), places=places)
 
     def furnish(self, round: Any) -> None:
         round.levels.fill(self.levels)

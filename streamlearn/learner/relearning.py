@@ -6,7 +6,6 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from streamlearn.errors import Rejected
-from streamlearn.kinds import KINDS
 from streamlearn.kinds.kind import Certainty
 from streamlearn.learner import open_rounds
 from streamlearn.learner.events import Entry
@@ -50,8 +49,8 @@ def differ_in_extras(old: Model, fresh: Model) -> bool:
 
 def with_other_extras(settings: Learning, old: Model, fresh: Model, journal: Journal) -> Relearnt:
     """The old model's weights, scores and rounds, with extras learnt from as much as the journal holds."""
-    plain, memory, combiner = KINDS[old.kind.name], fresh.memory, fresh.combiner
-    if type(fresh.kind) is not plain:
+    plain, memory, combiner = fresh.kind.plain(), fresh.memory, fresh.combiner
+    if fresh.kind is not plain:
         _teach(fresh, journal.entries())
     taught, taught_rounds = memory.round, fresh.open.copy()
     memory.lay_out(old.memory.experts, fresh.kind.outputs())
@@ -63,7 +62,7 @@ def with_other_extras(settings: Learning, old: Model, fresh: Model, journal: Jou
     combiner.refit()
     fresh.keep_history(old.history)
     fresh.open.clear()
-    own = plain.shape(0, fresh.kind.outputs())[1]  # the outputs after these are the extras'
+    own = plain.outputs()  # the outputs after these are the extras'
     for key, held in old.open.items():
         combiner.reopen(held)
         again = taught_rounds.get(key)
