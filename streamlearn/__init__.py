@@ -7,7 +7,9 @@ from streamlearn.errors import InputError, Rejected, SettingsError, StreamlearnE
 
 if TYPE_CHECKING:
     from streamlearn import pac
-    from streamlearn.backtest.arrays import ReplayResult, replay
+    from streamlearn.backtest.arrays import replay
+    from streamlearn.backtest.compare_arrays import compare
+    from streamlearn.backtest.result import ReplayResult
     from streamlearn.learner.learner import Learner
     from streamlearn.messages import Prediction, Summary
     from streamlearn.settings import Limits
@@ -23,6 +25,7 @@ __all__ = [
     "SettingsError",
     "StreamlearnError",
     "Summary",
+    "compare",
     "pac",
     "replay",
 ]
@@ -32,8 +35,9 @@ _HOMES = {
     "Learner": "learner.learner",
     "Limits": "settings",
     "Prediction": "messages",
-    "ReplayResult": "backtest.arrays",
+    "ReplayResult": "backtest.result",
     "Summary": "messages",
+    "compare": "backtest.compare_arrays",
     "replay": "backtest.arrays",
 }
 

@@ -1,5 +1,6 @@
 """Replay a file of whole rounds: chunk by chunk, split by stream."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from functools import partial
 
@@ -9,6 +10,7 @@ from numpy.typing import NDArray
 
 from streamlearn.backtest.run import Backtest, Run
 from streamlearn.backtest.tables import TablePlayer
+from streamlearn.compiled import Floats
 from streamlearn.errors import InputError
 from streamlearn.kinds.columns import Columns
 from streamlearn.kinds.inference import Evidence
@@ -23,7 +25,11 @@ def play_chunks(run: Run) -> Backtest:
     """Raises `Irregular` if the file must be played message by message after all."""
     settings = run.settings
     player = TablePlayer(
-        lambda name: settings.for_stream(name).learning(), settings.limits, run.schedule, run.history_points
+        lambda name: settings.for_stream(name).learning(),
+        settings.limits,
+        run.schedule,
+        run.history_points,
+        run.weights is not None,
     )
     for _ in player.passes():
         run.start_again()
@@ -39,17 +45,22 @@ def play_chunks(run: Run) -> Backtest:
 
 def _differs_from_live(run: Run, player: TablePlayer) -> bool:
     """Looking ahead changes no summary, but a daemon would have published other predictions."""
-    return bool(player.numeric and run.writer) or Evidence(small_integers=True) in player.streams.values()
+    return (
+        bool(player.numeric and (run.writer or run.weights))
+        or Evidence(small_integers=True) in player.streams.values()
+    )
 
 
 def _play_chunk(run: Run, player: TablePlayer, chunk: Chunk) -> None:
-    output = _Output(chunk, run.stream) if run.writer else None
+    output = _Output(chunk, run.stream) if run.writer or run.weights else None
     for name, rows, columns in _by_stream(chunk, run.stream):
         if run.keeps is not None and not run.keeps(name):
             continue
         if name not in player.streams and len(player.streams) >= run.settings.limits.streams:
             raise InputError(f"{run.recording.name} has more than limits.streams = {len(player.streams)}")
-        for played in player.play(name, columns, partial(_notice, run, chunk.lines[rows])):
+        lines = chunk.lines[rows]
+        for played in player.play(name, columns, partial(_notice, run, lines)):
+            run.outliers.watch(name, played, lines[played.row :])
             if output:
                 output.take(rows[played.row :], played)
             if run.listener:
@@ -76,18 +87,22 @@ def _by_stream(chunk: Chunk, default: str) -> Iterator[tuple[str, Rows, Columns]
 
 
 class _Output:
-    """A chunk's predictions, put back in the file's order."""
+    """A chunk's predictions and weights, put back in the file's order."""
 
     def __init__(self, chunk: Chunk, default: str) -> None:
         self._chunk = chunk
         self._streams = pl.repeat(default, len(chunk), eager=True) if chunk.streams is None else chunk.streams
         self._values = np.full(len(chunk), np.nan)
         self._described: dict[int, Prediction] = {}
+        self._weights: dict[str, Floats] = defaultdict(lambda: np.zeros(len(chunk)))
 
     def take(self, rows: Rows, played: Played) -> None:
         slots, kind, experts = played.slots, played.model.kind, played.model.combiner.roster.names
         rows = rows[: len(slots.cells)]
         self._values[rows] = slots.prediction
+        if played.weights is not None:
+            for name, weights in zip(experts, played.weights.T, strict=True):
+                self._weights[name][rows] = weights
         if kind.answers_with_a_number:
             return
         columns = (one.tolist() for one in (rows, np.asarray(slots.prediction), np.asarray(slots.drawn)))
@@ -99,9 +114,12 @@ class _Output:
                 self._described[row] = kind.describe(round, prediction, expert, forecast)
 
     def write(self, run: Run) -> None:
-        assert run.writer is not None
         rows = np.flatnonzero(~np.isnan(self._values))
         streams, rounds = self._streams.gather(rows), self._chunk.rounds.gather(rows)
+        if run.weights:
+            run.weights.write(streams, rounds, {name: column[rows] for name, column in self._weights.items()})
+        if run.writer is None:
+            return
         if not self._described:
             run.writer.write_numbers(streams, rounds, self._values[rows])
             return

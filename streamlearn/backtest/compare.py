@@ -5,7 +5,6 @@ oracles then get a job for each file. Figures are kept by stream, so the split i
 """
 
 import math
-import shutil
 import sys
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
@@ -25,6 +24,7 @@ from streamlearn.learner.method import method_for
 from streamlearn.learner.schedule import Schedule
 from streamlearn.messages import Summary
 from streamlearn.recordings import ReadOptions
+from streamlearn.recordings.formats.source import copy_lines
 from streamlearn.settings import Settings
 
 Piece = tuple[Group, FileStreams, str]  # with a rule's name, or HINDSIGHT
@@ -139,5 +139,5 @@ def open_inputs(files: Sequence[str], options: ReadOptions) -> Iterator[list[Inp
                 except OSError as error:
                     raise InputError(f"{file}: cannot be read: {error.strerror}") from None
                 with open(copies[file], "wb") as copy:
-                    shutil.copyfileobj(pipe, copy)
+                    copy_lines(pipe, copy, "standard input" if file == "-" else file)
         yield [Input("standard input" if f == "-" else f, f, options).moved(copies) for f in files]

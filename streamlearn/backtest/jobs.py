@@ -98,7 +98,7 @@ class Trial(Job):
 
     def work(self, run: Run) -> Findings:
         run.settings, run.keeps = (
-            _under(run.settings, self.rule, self.kind, self.loss),
+            under(run.settings, self.rule, self.kind, self.loss),
             self.streams.__contains__,
         )
         run.history_points = self.history_points
@@ -120,7 +120,7 @@ class LookBack(Job):
 
     def work(self, run: Run) -> Findings:
         run.settings, run.keeps = (
-            _under(run.settings, "mean", self.kind, self.loss),
+            under(run.settings, "mean", self.kind, self.loss),
             self.streams.__contains__,
         )
         with TemporaryFile() as file, _said_already():
@@ -143,7 +143,7 @@ def _unless_over_limit(run: Run) -> Backtest | None:
         raise
 
 
-def _under(settings: Settings, rule: str, kind: KindName, loss: str) -> Settings:
+def under(settings: Settings, rule: str, kind: KindName, loss: str) -> Settings:
     """Naming the kind makes 0.5 a label, so it is done only where the loss leaves a doubt.
 
     Sections for other streams follow suit, since all are checked.

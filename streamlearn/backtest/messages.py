@@ -2,8 +2,10 @@
 
 import math
 import time
+from array import array
 from collections import defaultdict, deque
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -14,8 +16,10 @@ from streamlearn.backtest.tables import ambiguous_input
 from streamlearn.engine.checked_settings import check_settings
 from streamlearn.engine.engine import Engine
 from streamlearn.errors import InputError
+from streamlearn.learner.events import Entry
 from streamlearn.learner.schedule import Schedule
 from streamlearn.messages import Prediction, Recorded, Rejection, RoundId
+from streamlearn.recordings.weight_writer import WeightWriter
 from streamlearn.store.store import Store
 
 Line = tuple[int, Recorded]
@@ -34,6 +38,7 @@ def play_messages(run: Run, state_dir: Path | None) -> Backtest:
     with Store.scratch() if state_dir is None else Store.open(state_dir) as store:
         charted = math.inf if points else run.settings.metrics_streams
         tap = run.listener.accepted if run.listener else None
+        tap = partial(_write_weights, run.weights) if run.weights else tap
         engine = Engine(store, 0, max(points, 128) if state_dir else points, charted, tap=tap)
         player = _Player(run, engine, durable=state_dir is not None)
         engine.configure(checked, player.now)
@@ -42,6 +47,14 @@ def play_messages(run: Run, state_dir: Path | None) -> Backtest:
             if count % _COMMIT_EVERY == 0:
                 player.commit()
         return player.finish()
+
+
+def _write_weights(writer: WeightWriter, stream: str, entry: Entry | None) -> None:
+    if entry and entry.advice and entry.weights and entry.round is not None:
+        weights = zip(sorted(entry.advice), array("d", entry.weights), strict=True)
+        writer.write_round(
+            stream, entry.round, {name: weight for name, weight in weights if weight == weight}
+        )
 
 
 class _Player:

@@ -30,6 +30,7 @@ def replay_recording(run: Run, state_dir: Path | None = None) -> Backtest:
     ):
         cause = f"; {run.notices[0]}" if run.notices else ""
         raise InputError(f"{run.recording.name} holds no round with usable advice{cause}")
+    run.notices += run.outliers.remarks(backtest.summaries)
     return backtest
 
 

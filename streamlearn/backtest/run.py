@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Protocol
 
+from streamlearn.backtest.outliers import Outliers
 from streamlearn.errors import InputError
 from streamlearn.learner.bulk import Played
 from streamlearn.learner.events import Entry
@@ -15,6 +16,7 @@ from streamlearn.recordings.recording import Recording
 from streamlearn.settings import Settings
 
 if TYPE_CHECKING:
+    from streamlearn.recordings.weight_writer import WeightWriter
     from streamlearn.recordings.writer import PredictionWriter
 
 _SHOWN_PER_REASON = 3
@@ -46,6 +48,7 @@ class Run:
     schedule: Schedule = field(default_factory=Schedule)
     stream: str = "default"  # for rounds that name none
     writer: "PredictionWriter | None" = None
+    weights: "WeightWriter | None" = None
     listener: Listener | None = None
     history_points: int = 0
     keeps: Callable[[str], bool] | None = None  # which streams to play; all, if None
@@ -53,6 +56,7 @@ class Run:
     notices: list[str] = field(default_factory=list)  # the first few of each reason
     reasons: Counter[str] = field(default_factory=Counter)
     duplicates: int = 0
+    outliers: Outliers = field(default_factory=Outliers)
 
     def notice(self, line: int, rejection: Rejection) -> None:
         """A recording of a live bus goes on past a bad message, as the daemon did. A table must be right."""
@@ -86,5 +90,8 @@ class Run:
         self.reasons.clear()
         if self.writer:
             self.writer.reset()
+        if self.weights:
+            self.weights.reset()
+        self.outliers = Outliers()
         if self.listener:
             self.listener.reset()

@@ -22,14 +22,15 @@ _GLANCE = 4_096  # rows; a night of zeros is usually over by then, which spares 
 
 class TablePlayer:
     def __init__(
-        self, settings: Callable[[str], Learning], limits: Limits, schedule: Schedule, history_points: int = 0
+        self,
+        settings: Callable[[str], Learning],
+        limits: Limits,
+        schedule: Schedule,
+        history_points: int = 0,
+        with_weights: bool = False,
     ) -> None:
-        self._settings, self._limits, self._schedule, self._points = (
-            settings,
-            limits,
-            schedule,
-            history_points,
-        )
+        self._settings, self._limits, self._schedule = settings, limits, schedule
+        self._points, self._with_weights = history_points, with_weights
         self.streams: dict[str, BulkPlayer | Evidence] = {}
         self.numeric: set[str] = set()  # those whose kind took a later row to see
 
@@ -78,7 +79,7 @@ class TablePlayer:
             except Rejected as refusal:
                 refusals.append(Rejection(refusal.reason, refusal.detail, row))
                 continue
-            player = BulkPlayer(model, self._schedule)
+            player = BulkPlayer(model, self._schedule, self._with_weights)
             player.overturned = evidence.small_integers  # earlier rows went by unplayed
             return player
         for row, remark in enumerate(refusals):

@@ -45,9 +45,10 @@ def read_options(flags: Mapping[str, Any], settings: Settings | None = None) -> 
     given = {
         field.name: flags[field.name] for field in fields(ReadOptions) if flags.get(field.name) is not None
     }
-    given["experts"] = tuple(given.get("experts", ()))
+    given |= {name: tuple(given.get(name, ())) for name in ("experts", "missing")}
     if settings is not None:
         given["prefix"] = settings.prefix
+        given["labels"] = any(one.kind == "label" for one in (settings.defaults, *settings.streams.values()))
         if paths := settings.model_paths():
             from streamlearn.pac.models import load_model
 

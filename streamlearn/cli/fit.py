@@ -46,11 +46,11 @@ def decision_list(
     **flags: Any,
 ) -> None:
     """Learn if/else rules over boolean and categorical columns."""
+    from streamlearn.cli.configure import read_options
     from streamlearn.pac import DecisionList
-    from streamlearn.recordings import ReadOptions
     from streamlearn.recordings.options import glob_matches
 
-    options = ReadOptions(experts=tuple(features or ()), **flags)
+    options = read_options({**flags, "experts": features})
     table = _read(file, options, output)
     columns = table.features
     for glob in ignore or ():
@@ -84,13 +84,13 @@ def threshold(
     **flags: Any,
 ) -> None:
     """Learn a cut on one column of numbers."""
+    from streamlearn.cli.configure import read_options
     from streamlearn.pac import Threshold
-    from streamlearn.recordings import ReadOptions
     from streamlearn.recordings.formats.grid import name_key
 
     if feature and name_key(feature) == name_key(flags["outcome"] or "outcome"):
         raise SettingsError("--feature names the outcome; choose another column")
-    options = ReadOptions(features=(feature,) if feature else (), **flags)
+    options = read_options({**flags, "features": (feature,) if feature else ()})
     table = _read(file, options, output)
     # The best of several columns would need a wider bound, so the user chooses.
     columns = [name for name in table.features if not feature or name_key(name) == name_key(feature)]

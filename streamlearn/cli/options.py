@@ -68,10 +68,11 @@ def _file(help: str, metavar: str) -> Any:
 def parsing(
     outcome: Annotated[str | None, _file("The column of outcomes.", "COLUMN")],
     outcomes: Annotated[str | None, _file("A second file with the outcomes.", "FILE")],
-    encoding: Annotated[str | None, _file("The text encoding, if not UTF-8: cp1252, say.", "NAME")],
+    encoding: Annotated[str | None, _file("The text encoding, if it is guessed wrong: cp1251, say.", "NAME")],
     sheet: Annotated[str | None, _file("The sheet of a workbook.", "NAME")],
     separator: Annotated[str | None, _file("The character between cells, or 'tab'.", "CHAR")],
     decimal: Annotated[str | None, _file("The decimal mark: '.' or ','.", "CHAR")],
+    missing: Annotated[list[str] | None, _file("A value that stands for none: -999; repeatable.", "VALUE")],
 ) -> None: ...
 
 
@@ -79,6 +80,10 @@ def choosing(
     stream: Annotated[str | None, _file("The stream of rounds that name none (default).", "NAME")],
     round_column: Annotated[str | None, _file("The column of round ids; 'none' numbers the rows.", "COLUMN")],
     stream_column: Annotated[str | None, _file("The column of stream names.", "COLUMN")],
+    time_column: Annotated[
+        str | None, _file("The column of times; 'none' keeps the file's order.", "COLUMN")
+    ],
+    date_order: Annotated[str | None, _file("How to read 01/02/03: dmy, mdy or ymd.", "ORDER")],
     experts: Annotated[list[str] | None, _file("Only these experts, such as 'DNN*'; repeatable.", "GLOB")],
 ) -> None: ...
 

@@ -17,6 +17,10 @@ def replay(
     output: Annotated[
         Path | None, Option(metavar="FILE", help="The predictions: .jsonl, .csv or .parquet.")
     ] = None,
+    weights: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="The weights that made each prediction, in the same formats."),
+    ] = None,
     report: options.Report = None,
     delay: options.Delay = 0,
     block: options.Columns = 1,
@@ -33,21 +37,24 @@ def replay(
     from streamlearn.cli.configure import load_settings, read_options
     from streamlearn.learner.schedule import Schedule
     from streamlearn.recordings import PredictionWriter, open_recording
+    from streamlearn.recordings.weight_writer import WeightWriter
 
     settings, schedule = load_settings(config, flags), Schedule(delay, block)
     reading = read_options(flags, settings)
     inputs = {Path(name).resolve() for name in (file, reading.outcomes) if name}
-    if any(path and path.resolve() in inputs for path in (output, report)):
+    written = [path.resolve() for path in (output, weights, report) if path]
+    if inputs.intersection(written):
         raise SettingsError("that would write over the input; choose another file")
+    if len(set(written)) < len(written):
+        raise SettingsError("two of --output, --weights and --report name the same file; choose another")
     if report:
         from streamlearn.report import check_writable, write_report
 
-        if output and output.resolve() == report.resolve():
-            raise SettingsError("--output and --report name the same file; choose another for one of them")
         check_writable(report)
     with ExitStack() as stack:
         run = Run(stack.enter_context(open_recording(file, reading)), settings, schedule, reading.stream)
         run.writer = stack.enter_context(PredictionWriter(output)) if output else None
+        run.weights = stack.enter_context(WeightWriter(weights)) if weights else None
         run.on_progress = stack.enter_context(show.progress_bar(run.recording.name))
         run.history_points = 256 if report else 0
         backtest = replay_recording(run, state_dir)

@@ -66,12 +66,14 @@ def show_summaries(summaries: Mapping[str, Summary], as_json: bool) -> None:
     elif len(summaries) == 1:
         show(*describe_stream(*next(iter(summaries.items()))))
     else:
-        headers = "stream", "rule", "rounds", "pending", "loss", "plain loss", "regret", "bound"
+        errors = ("RMSE", "MAE") * any(s.rmse is not None for s in summaries.values())
+        headers = "stream", "rule", "rounds", "pending", "loss", "plain loss", "regret", "bound", *errors
         rows = (
             (
                 name,
                 s.rule or "-",
                 *map(figure, (s.rounds, s.pending, s.loss, s.baseline_loss, s.regret, s.regret_bound)),
+                *map(figure, (s.rmse, s.mae)[: len(errors)]),
             )
             for name, s in summaries.items()
         )
@@ -85,25 +87,31 @@ def describe_stream(name: str, summary: Summary) -> list["RenderableType"]:
     if not summary.experts and not summary.rounds:
         return [f"{printable(name)}: no usable advice yet"]
     word = "mistakes" if counts_mistakes(summary) else f"{summary.loss_name} loss"
-    totals = [(summary.rule, summary.loss), (plain_name([summary]), summary.baseline_loss)]
+    errors = ("RMSE", "MAE") * (summary.rmse is not None)
+    totals = [
+        (summary.rule, summary.loss, (summary.rmse, summary.mae)),
+        (plain_name([summary]), summary.baseline_loss, (summary.baseline_rmse, summary.baseline_mae)),
+    ]
     if summary.expected_loss != summary.loss:
-        totals.insert(1, (f"{summary.rule}, averaged over draws", summary.expected_loss))
+        totals.insert(1, (f"{summary.rule}, averaged over draws", summary.expected_loss, (None, None)))
+    ours = ((n, *map(figure, (x, x / max(summary.rounds, 1), *more[: len(errors)]))) for n, x, more in totals)
     ranked = sorted(summary.experts.items(), key=lambda item: -item[1].weight)
     extras = {"pending": summary.pending, "not scored": summary.unscored}
     extras["with an outcome that nobody advised"] = summary.unknown_outcomes
     counts = "".join(f", {count:,} {what}" for what, count in extras.items() if count)
     bound = "" if summary.regret_bound is None else f", against a bound of {figure(summary.regret_bound)}"
     experts = (
-        (n, f"{e.weight:.4f}", *map(figure, (e.rounds, e.loss, e.regret))) for n, e in ranked[:_EXPERTS_SHOWN]
+        (n, f"{e.weight:.4f}", *map(figure, (e.rounds, e.loss, e.regret, *(e.rmse, e.mae)[: len(errors)])))
+        for n, e in ranked[:_EXPERTS_SHOWN]
     )
     more = [f"and {len(ranked) - _EXPERTS_SHOWN:,} more; --json lists them all"] * (
         len(ranked) > _EXPERTS_SHOWN
     )
     return [
         f"{printable(name)}: {summary.rounds:,} rounds of {KINDS[summary.kind or ''].plural}{counts}\n",
-        table(("", word, "a round"), ((n, figure(x), figure(x / max(summary.rounds, 1))) for n, x in totals)),
+        table(("", word, "a round", *errors), ours),
         f"\nregret {figure(summary.regret)}{bound}\n",
-        table(("expert", "weight", "rounds", word, "regret"), experts),
+        table(("expert", "weight", "rounds", word, "regret", *errors), experts),
         *more,
     ]
 

@@ -30,6 +30,8 @@ class Columns:
     decimal: bool = True  # False when the numbers were written without a decimal point
     labels: Sequence[Value] = ()
     original: Callable[[int], Row] | None = None  # where a row has an order and spellings of its own
+    # For each round, how many of those just before it must still keep their outcomes hidden.
+    hidden: NDArray[np.int64] | None = None
 
     def __len__(self) -> int:
         return len(self.outcomes)
@@ -37,7 +39,10 @@ class Columns:
     def take(self, rows: NDArray[np.integer]) -> Self:
         whole = self.original
         original = whole and (lambda row: whole(int(rows[row])))
-        return replace(self, advice=self.advice[rows], outcomes=self.outcomes[rows], original=original)
+        hidden = None if self.hidden is None else self.hidden[rows]
+        return replace(
+            self, advice=self.advice[rows], outcomes=self.outcomes[rows], original=original, hidden=hidden
+        )
 
     def value(self, cell: float) -> Value:
         if self.spellings is not None:

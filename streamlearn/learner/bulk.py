@@ -5,10 +5,12 @@ new label, an unusable value) goes through the same vetting as a live message, s
 """
 
 from collections.abc import Callable, Iterator
+from itertools import pairwise
 from math import nan
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from streamlearn.compiled import Floats
 from streamlearn.compiled.loader import loader_for
@@ -24,6 +26,7 @@ from streamlearn.messages import Rejection, Summary
 
 _RING_CELLS = 32_768  # small enough to stay in the processor's cache
 _FIRST_STRIDE = 16  # rows after an odd one are copied in vain
+_NEVER = 2**60  # as a delay
 
 
 class Played(NamedTuple):
@@ -31,13 +34,20 @@ class Played(NamedTuple):
 
     model: Model
     row: int
-    slots: Slot  # each field has an entry for each row
+    rounds: Window
     remarks: list[Rejection]  # on the first row
+    weights: Floats | None  # rows × seated experts, if asked for: those that made each prediction
+
+    @property
+    def slots(self) -> Slot:
+        """Each field has an entry for each row."""
+        return self.rounds.slots
 
 
 class BulkPlayer:
-    def __init__(self, model: Model, schedule: Schedule) -> None:
-        self.model, self._schedule = model, schedule
+    def __init__(self, model: Model, schedule: Schedule, with_weights: bool = False) -> None:
+        self.model, self._schedule, self._with_weights = model, schedule, with_weights
+        self._most_hidden = 0
         self.overturned = False  # a real number has shown that its provisional kind was wrong
         self._predicted = self._learnt = self._pending = 0
         self._stride = _FIRST_STRIDE
@@ -47,6 +57,8 @@ class BulkPlayer:
         """Play the rows in order. It stops at one that overturns the kind."""
         model, prepared = self.model, self.model.kind.prepare(columns)
         row, known, load = 0, None, None
+        if columns.hidden is not None:
+            self._most_hidden = max(self._most_hidden, int(columns.hidden.max(initial=0)))
         while row < len(columns):
             if known != (known := (model.memory.experts, model.kind.changes, model.kind.settled())):
                 self._make_room(len(columns))
@@ -58,7 +70,7 @@ class BulkPlayer:
                 self._pending += pending
                 self._stride = min(2 * self._stride, 2**20) if end == stop else _FIRST_STRIDE
                 if end > row:
-                    yield Played(model, row, self._advance(end - row), [])
+                    yield self._advance(columns, row, end, [])
                 if (row := end) < stop:
                     break
             if row < len(columns):
@@ -69,13 +81,13 @@ class BulkPlayer:
                     self.overturned = True
                     return
                 remarks = self._stage(row, advice, outcome, len(columns))
-                yield Played(model, row, self._advance(1), remarks)
+                yield self._advance(columns, row, row + 1, remarks)
                 row += 1
 
     def finish(self) -> Summary:
         """Reveal the outcomes still held back."""
-        self._schedule = Schedule()
-        self._advance(0)
+        self._run(0, 0)
+        self.model.sample()
         expired = max(self._pending - self.model.limits.open_rounds, 0)
         self.model.memory.scores.unscored += expired
         self._pending -= expired
@@ -109,7 +121,8 @@ class BulkPlayer:
         """Keep the ring as wide as the model, and long enough for the outcomes held back."""
         old, shape, rule = self._ring, self.model.memory.shape, self.model.memory.rule
         held = min(
-            self._schedule.delay + self._schedule.block, self._predicted - self._learnt + rows_in_sight
+            self._schedule.delay + self._schedule.block + self._most_hidden,
+            self._predicted - self._learnt + rows_in_sight,
         )
         step = max(_RING_CELLS // Window.row_length(shape, rule), 16)
         size = 1 << (held + min(step, rows_in_sight)).bit_length()
@@ -128,11 +141,49 @@ class BulkPlayer:
             room, max(history.due - int(self.model.memory.scores.rounds), 1)
         ) if history else room
 
-    def _advance(self, rounds: int) -> Slot:
-        first, memory, schedule = self._predicted, self.model.memory, self._schedule
-        self._predicted += rounds
-        ring = self._ring.cells
-        memory.loop(memory.cells, ring, first, self._predicted, self._learnt, schedule.delay, schedule.block)
-        self._learnt = schedule.revealed(self._predicted)
+    def _advance(self, columns: Columns, row: int, end: int, remarks: list[Rejection]) -> Played:
+        """Play these rows, which are in the ring."""
+        slot, count, weights = self._predicted % len(self._ring.cells), end - row, None
+        if self._with_weights:
+            weights = self._run_weighing(self._known(columns, row, end)[0])
+        elif columns.hidden is not None:
+            self._run_holding_back(*self._known(columns, row, end))
+        else:
+            self._run(count, self._schedule.delay, self._schedule.block)
         self.model.sample()
-        return Slot(ring[first % len(ring) :][:rounds], self._ring.shape)
+        return Played(self.model, row, self._ring.take(slice(slot, slot + count)), remarks, weights)
+
+    def _known(self, columns: Columns, row: int, end: int) -> tuple[NDArray[np.int64], NDArray[np.bool_]]:
+        """How many outcomes each of these rows may see, and whether that is all that the schedule reveals."""
+        rounds = np.arange(self._predicted, self._predicted + end - row)
+        due = self._schedule.revealed_before(rounds)
+        known = due if columns.hidden is None else np.clip(rounds - columns.hidden[row:end], 0, due)
+        return known, known == due
+
+    def _run_holding_back(self, known: NDArray[np.int64], usual: NDArray[np.bool_]) -> None:
+        # The loop learns as soon as it has predicted, so it runs freely only where the next row is usual too.
+        free = usual & np.append(usual[1:], False)
+        cuts = np.flatnonzero(np.diff(np.where(free, -1, known))) + 1
+        for start, stop in pairwise([0, *cuts.tolist(), len(known)]):
+            if free[start]:
+                self._run(stop - start, self._schedule.delay, self._schedule.block)
+            else:
+                self._run_knowing(stop - start, int(known[start]))
+
+    def _run_weighing(self, known: NDArray[np.int64]) -> Floats:
+        memory = self.model.memory
+        weights, current = np.empty((len(known), memory.experts)), memory.round.weights[: memory.experts]
+        for row, outcomes in enumerate(known.tolist()):
+            self._run_knowing(1, outcomes)
+            weights[row] = current
+        return weights
+
+    def _run_knowing(self, rounds: int, outcomes: int) -> None:
+        self._run(0, self._predicted - outcomes)
+        self._run(rounds, _NEVER)
+
+    def _run(self, rounds: int, delay: int, block: int = 1) -> None:
+        first, memory = self._predicted, self.model.memory
+        self._predicted += rounds
+        memory.loop(memory.cells, self._ring.cells, first, self._predicted, self._learnt, delay, block)
+        self._learnt = max(self._learnt, (self._predicted - delay) // block * block)

@@ -2,6 +2,9 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+from numpy.typing import NDArray
+
 from streamlearn.errors import SettingsError
 
 
@@ -21,3 +24,8 @@ class Schedule:
     def revealed(self, predicted: int) -> int:
         """How many outcomes are known once this many rounds are predicted."""
         return max(predicted - self.delay, 0) // self.block * self.block
+
+    def revealed_before(self, rounds: NDArray[np.int64]) -> NDArray[np.int64]:
+        """The same for many rounds, counted from 0."""
+        due: NDArray[np.int64] = np.maximum(rounds - self.delay, 0)
+        return due - due % self.block

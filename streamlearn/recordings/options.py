@@ -1,6 +1,8 @@
 """How to read a file. Each field is the command-line flag of the same name."""
 
 import codecs
+import math
+from contextlib import suppress
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
@@ -14,12 +16,16 @@ class ReadOptions:
     outcomes: str | None = None  # a second file
     round_column: str | None = None  # "none" numbers the rows
     stream_column: str | None = None
+    time_column: str | None = None  # "none" plays the rows as they stand
+    date_order: str | None = None
+    missing: tuple[str, ...] = ()
     experts: tuple[str, ...] = ()  # globs
     encoding: str | None = None
     sheet: str | None = None
     separator: str | None = None
     decimal: str | None = None
     features: tuple[str, ...] = ()  # columns for fitted models
+    labels: bool = False  # --kind label: 5 kg is not to be taken for a number
     prefix: str = "streamlearn"  # of the topics in mosquitto_sub output
 
     def __post_init__(self) -> None:
@@ -29,10 +35,20 @@ class ReadOptions:
             raise SettingsError(f"--separator must be one ASCII character or 'tab', not {self.separator!r}")
         if self.decimal not in (None, ".", ","):
             raise SettingsError(f"--decimal must be '.' or ',', not {self.decimal!r}")
+        if self.date_order not in (None, "dmy", "mdy", "ymd"):
+            raise SettingsError(f"--date-order must be dmy, mdy or ymd, not {self.date_order!r}")
         try:
             "".encode(codecs.lookup(self.encoding or "utf-8").name)
         except LookupError:
             raise SettingsError(f"--encoding {self.encoding!r} is unknown; try cp1252 or utf-16") from None
+
+    @property
+    def missing_numbers(self) -> list[float]:
+        numbers = []
+        for value in self.missing:
+            with suppress(ValueError):
+                numbers.append(float(value.replace(",", ".")))
+        return [number for number in numbers if math.isfinite(number)]
 
     def selects(self, expert: str) -> bool:
         return not self.experts or any(glob_matches(glob, expert) for glob in self.experts)

@@ -3,17 +3,19 @@
 import os
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
 from streamlearn.messages import Recorded
 from streamlearn.recordings.chunk import Chunk, Irregular
+from streamlearn.recordings.formats.grid import name_key
 from streamlearn.recordings.formats.message_files import MessageFile
+from streamlearn.recordings.formats.message_times import without_stray_times
 from streamlearn.recordings.formats.regular_lines import RegularLines
 from streamlearn.recordings.formats.source import Source
-from streamlearn.recordings.formats.times import Entry, unix_seconds, without_stray_times
 from streamlearn.recordings.options import ReadOptions
 from streamlearn.recordings.table_reader import TableReader
+from streamlearn.recordings.timed_rows import as_messages
 
 
 class Recording:
@@ -52,24 +54,19 @@ class Recording:
         else:
             batches = self._reader.batches()
             yield from _read_ahead(
-                Chunk(rows.columns(), rows.rounds, rows.streams, rows.lines) for rows in batches
+                Chunk(rows.columns(), rows.rounds, rows.streams, rows.lines, rows.times) for rows in batches
             )
 
     def messages(self) -> Iterator[tuple[int, Recorded]]:
         """Each message with its line. `stream` is always set, and `time` is Unix seconds or None."""
         self._source.progress = 0.0
         reader = self._reader
-        entries = reader.entries() if isinstance(reader, MessageFile) else self._rows_as_messages(reader)
-        return without_stray_times(entries, self.notes)
-
-    def _rows_as_messages(self, reader: TableReader) -> Iterator[Entry]:
-        for rows in reader.batches():
-            for line, message in zip(rows.lines.tolist(), rows.messages(self._options.stream), strict=True):
-                written, message.time = message.time, None
-                if written is not None:
-                    with suppress(ValueError, TypeError):  # 14:00 or 31/01/2025 still serves as a round id
-                        message.time = unix_seconds(written)
-                yield line, message
+        if isinstance(reader, MessageFile):
+            return without_stray_times(reader.entries(), self.notes)
+        # Only a column so named sets the clock: a table of last year's days is not to be paced by them.
+        names = reader.layout.time.date if reader.layout.time else []
+        timed = any(name_key(name) in ("time", "timestamp") for name in names)
+        return without_stray_times(as_messages(reader.batches(), self._options.stream, timed), self.notes)
 
     def _refuse_table_options(self) -> None:
         if self._options.outcomes:

@@ -1,11 +1,13 @@
 """Cleaned rows of a table, and their two outward forms: columns, or messages."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import repeat
+from typing import Self
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from streamlearn.kinds.columns import EXACT, Columns
 from streamlearn.messages import Recorded, Value
@@ -22,20 +24,49 @@ class Rows:
     streams: pl.Series | None
     lines: Lines
     features: dict[str, pl.Series]
-    times: pl.Series | None = None
+    times: pl.Series | None = None  # as `TimeParser` gives them
+    hidden: NDArray[np.int64] | None = None  # as in `Columns`
 
     def __len__(self) -> int:
         return len(self.lines)
 
-    def columns(self) -> Columns:
-        return columns_from_series(list(self.advice), [*self.advice.values(), self.outcomes])
+    @classmethod
+    def whole(cls, parts: Sequence[Self]) -> Self:
+        def of(name: str) -> pl.Series:
+            return joined([getattr(part, name) for part in parts])
 
-    def messages(self, default_stream: str) -> Iterator[Recorded]:
+        first = parts[0]
+        return cls(
+            {name: joined([part.advice[name] for part in parts]) for name in first.advice},
+            of("outcomes"),
+            of("rounds"),
+            None if first.streams is None else of("streams"),
+            np.concatenate([part.lines for part in parts]),
+            {name: joined([part.features[name] for part in parts]) for name in first.features},
+            None if first.times is None else of("times"),
+        )
+
+    def take(self, rows: NDArray[np.integer]) -> "Rows":
+        return Rows(
+            {name: column.gather(rows) for name, column in self.advice.items()},
+            self.outcomes.gather(rows),
+            self.rounds.gather(rows),
+            None if self.streams is None else self.streams.gather(rows),
+            self.lines[rows],
+            {name: column.gather(rows) for name, column in self.features.items()},
+            None if self.times is None else self.times.gather(rows),
+        )
+
+    def columns(self) -> Columns:
+        columns = columns_from_series(list(self.advice), [*self.advice.values(), self.outcomes])
+        return replace(columns, hidden=self.hidden)
+
+    def messages(self, default_stream: str, timed: bool) -> Iterator[Recorded]:
         columns = self.columns()
         names = list(self.features)
         features = zip(*map(_values, self.features.values()), strict=True) if names else repeat(())
         streams = repeat(default_stream) if self.streams is None else self.streams
-        times = repeat(None) if self.times is None else self.times
+        times = self.times.dt.epoch("us") / 1e6 if timed and self.times is not None else repeat(None)
         for row, (round_, stream, time, inputs) in enumerate(
             zip(self.rounds, streams, times, features, strict=False)
         ):

@@ -4,27 +4,35 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 import polars as pl
 
-from streamlearn.recordings.formats.cleaning import Cleaner, as_ids, as_text
+from streamlearn.recordings.formats.cleaning import Cleaner, as_ids, as_names
 from streamlearn.recordings.formats.delimited import DelimitedGrid
 from streamlearn.recordings.formats.grid import Expectation, Grid, Lines
 from streamlearn.recordings.formats.numbers import NumberStyle
+from streamlearn.recordings.formats.readings import Readings
 from streamlearn.recordings.formats.repeated_ids import Hashes, repeat_finder, round_hashes
 from streamlearn.recordings.formats.source import Source
 from streamlearn.recordings.formats.typed_files import ExcelGrid, ParquetGrid
+from streamlearn.recordings.formats.units import Units
 from streamlearn.recordings.layout.guesses import ends_with_totals, starts_with_units
 from streamlearn.recordings.layout.long_table import widened
 from streamlearn.recordings.layout.outcomes import OutcomeFile
 from streamlearn.recordings.layout.roles import Purpose, find_layout
 from streamlearn.recordings.options import ReadOptions
 from streamlearn.recordings.rows import Rows
+from streamlearn.recordings.time_order import survey
+from streamlearn.recordings.timed_rows import sorted_by_time, with_ties
 
 
 class TableReader:
-    def __init__(self, source: Source, options: ReadOptions, purpose: Purpose) -> None:
+    def __init__(
+        self, source: Source, options: ReadOptions, purpose: Purpose, units: Units | None = None
+    ) -> None:
+        self._units = units or Units()
         self._source = source
         self._options = options
         self._purpose = purpose
@@ -42,13 +50,35 @@ class TableReader:
         source.progress = 0.0
 
     def batches(self) -> Iterator[Rows]:
-        if self.layout.expert_names:
-            batches = widened(self._grid, self._options, self._cleaned())
-        elif self.layout.round and self._purpose != "examples":
+        layout, source, outcomes = self.layout, self._source, self._outcome_file
+        may_repeat = layout.named_by_time and layout.round_is_guessed
+        if layout.expert_names:
+            batches = widened(self._grid, layout, self._options, self._cleaned())
+        elif layout.round and self._purpose != "examples" and not may_repeat:
             batches = self._without_repeats()
         else:
             batches = self._cleaned()
-        return batches if self._outcome_file is None else self._outcome_file.attached(batches, self._source)
+        if outcomes and not outcomes.has_rounds:
+            batches = outcomes.by_position(batches, source)
+        if layout.time and not layout.expert_names:
+            in_order, tied = self._survey
+            if not in_order:
+                batches = iter(held := list(sorted_by_time(source, layout.time, batches)))
+                _, tied = survey(
+                    ((rows.times, rows.streams) for rows in held if rows.times is not None),
+                    layout.time.parser.zoned,
+                )
+            if layout.round_is_guessed and tied:
+                batches = with_ties(source, layout.time, batches, rename=may_repeat)
+        return outcomes.by_round(batches, source) if outcomes and outcomes.has_rounds else batches
+
+    @cached_property
+    def _survey(self) -> tuple[bool, bool]:
+        """A pass over the times alone, since a round once played or published cannot be taken back."""
+        time = self.layout.time
+        assert time is not None
+        batches = ((time.times(frame), self._streams(frame)) for frame, _ in self._frames(Expectation()))
+        return survey(batches, time.parser.zoned)
 
     @property
     def _has_real_ids(self) -> bool:
@@ -61,34 +91,42 @@ class TableReader:
     def _read_outcome_file(self) -> OutcomeFile:
         assert self._options.outcomes is not None
         options = replace(self._options, outcomes=None, experts=(), sheet=None)
+        if self.layout.time is None:
+            options = replace(options, time_column="none")
         with ExitStack() as cleanup:
             source = Source(self._options.outcomes, options, cleanup)
-            reader = TableReader(source, options, "outcomes")
+            reader = TableReader(source, options, "outcomes", self._units)
             by_round = self._has_real_ids and reader._has_real_ids
-            outcomes = OutcomeFile(source.name, reader.batches(), by_round, options.stream)
+            outcomes = OutcomeFile(
+                source.name, reader.batches() if by_round else reader._cleaned(), by_round, options.stream
+            )
         for note in source.notes:
             self._source.note(f"{source.name}: {note}")
         return outcomes
 
     def _cleaned(self) -> Iterator[Rows]:
         layout = self.layout
-        cleaner = Cleaner(NumberStyle(self._source, self._options.decimal, self._grid.separator))
+        features = layout.features + (layout.experts if self._purpose == "examples" else [])
+        readings = Readings(self._source, self._options, self._units, features)
+        cleaner = Cleaner(NumberStyle(self._source, self._options.decimal, self._grid.separator), readings)
         outcome = [layout.outcome] if layout.outcome and self._outcome_file is None else []
         counts: Counter[str] = Counter()
-        for frame, lines in self._grid.batches(cleaner.expected):
-            frame, lines = self._without_repeated_headers(*self._without_units_and_totals(frame, lines))
-            if not len(frame):
-                continue
+        for frame, lines in self._frames(cleaner.expected):
             self._check_cells(frame, lines)
             values = cleaner.clean(frame[[*layout.experts, *layout.features, *outcome]], lines)
-            streams = as_text(frame[layout.stream]).fill_null(self._options.stream) if layout.stream else None
+            streams = self._streams(frame)
             advice = {name: values[name] for name in layout.experts}
             if layout.expert_names:
-                names = self._filled(as_text(frame[layout.expert_names]), lines, "remove the row")
+                names = self._filled(as_names(frame[layout.expert_names]), lines, "remove the row")
                 advice = {"expert": names, "advice": advice[layout.experts[0]]}
             if layout.round:
                 fix = "remove the row, or number the rows with --round-column none"
-                rounds = self._filled(as_ids(frame[layout.round]), lines, fix)
+                ids = (
+                    layout.time.ids(frame)
+                    if layout.time and layout.named_by_time
+                    else as_ids(frame[layout.round])
+                )
+                rounds = self._filled(ids, lines, fix)
             else:
                 rounds = _numbered(len(frame), streams, counts)
             yield Rows(
@@ -98,8 +136,21 @@ class TableReader:
                 streams,
                 lines,
                 {name: values[name] for name in layout.features},
-                frame[layout.time] if layout.time else None,
+                layout.time.times(frame) if layout.time else None,
             )
+
+    def _frames(self, expected: Expectation) -> Iterator[tuple[pl.DataFrame, Lines]]:
+        for frame, lines in self._grid.batches(expected):
+            frame, lines = self._without_repeated_headers(*self._without_units_and_totals(frame, lines))
+            if len(frame):
+                yield frame, lines
+
+    def _streams(self, frame: pl.DataFrame) -> pl.Series | None:
+        return (
+            as_names(frame[self.layout.stream]).fill_null(self._options.stream)
+            if self.layout.stream
+            else None
+        )
 
     def _check_cells(self, frame: pl.DataFrame, lines: Lines) -> None:
         layout = self.layout

@@ -46,7 +46,8 @@ def test_labels_may_be_any_numeric_type(dtype):
 def test_a_frame_names_the_experts(frame):
     advice = frame({"ann": ["up", None, None], "bob": ["up", "down", None]})
     result = streamlearn.replay(advice, ["up", None, "up"])
-    assert result.predictions.tolist() == ["up", "down", None]
+    assert result.predictions.to_list()[:2] == ["up", "down"]
+    assert pd.isna(result.predictions[2])
     assert (result.summary.rounds, result.summary.pending) == (1, 1)
     assert list(result.summary.experts) == ["ann", "bob"]
 

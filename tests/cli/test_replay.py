@@ -142,3 +142,37 @@ def test_the_published_schema_is_current_and_fits_the_messages():
     jsonschema.validate([{"round": 17, "advice": {"ann": "up"}}, {"round": "17", "outcome": 1.5}], schema)
     with pytest.raises(jsonschema.ValidationError):
         jsonschema.validate({"round": 1.5}, schema)
+
+
+@pytest.mark.parametrize("schedule", [[], ["--delay", 2]])
+def test_rounds_of_one_day_and_their_weights_agree_on_both_paths(tmp_path, schedule):
+    table = "date,=a,b,outcome\n" + "".join(
+        f"2025-01-{1 + t // 3 if t < 30 else t - 19:02},{t % 5}.5,{'' if t < 2 else t % 3},{t % 7}\n"
+        for t in range(40)
+    )
+    written = []
+    for path in ([], ["--state-dir", tmp_path / "state"]):
+        files = ["--output", tmp_path / "p.csv", "--weights", tmp_path / "w.csv"]
+        cli("replay", "-", "--rule", "mlpol", *schedule, *files, *path, input=table)
+        written.append([(tmp_path / name).read_text().split() for name in ("p.csv", "w.csv")])
+    assert written[0] == written[1]
+    assert written[0][1][:4] == [
+        "stream,round,'=a,b",
+        "default,2025-01-01,1.0,0.0",
+        "default,2025-01-01#2,1.0,0.0",
+        "default,2025-01-01#3,0.5,0.5",
+    ]
+
+
+def test_a_round_that_holds_most_of_the_loss_is_named_and_may_be_declared_missing():
+    table = "a,b,outcome\n" + "20.5,21.5,20\n" * 9 + "20.5,21.5,-99999.0\n"
+    assert (
+        "100% of the loss of stream 'default' (the widest miss is on line 11"
+        in cli("replay", "-", input=table).stderr
+    )
+    done = cli("replay", "-", "--rule", "mean", "--missing", -99999, input=table)
+    assert "of the loss" not in done.stderr
+    assert "RMSE" in done.stdout
+    assert ["b", "0.5000", "9", "20.25", "-11.25", "1.5", "1.5"] in [
+        line.split() for line in done.stdout.splitlines()
+    ]

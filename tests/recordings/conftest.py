@@ -33,7 +33,7 @@ def read():
             ]
             assert recording.progress == 1
             if notes is not None:
-                assert recording.notes == notes
+                assert [note for note in recording.notes if not note.startswith("the experts are")] == notes
         assert by_chunk == by_message
         return [row[1:] for row in by_message]
 

@@ -4,6 +4,7 @@ import datetime
 import gzip
 import io
 import random
+import re
 
 import pandas as pd
 import polars as pl
@@ -31,6 +32,11 @@ AS_SAVED = {
     "points between thousands": SEMICOLONS.replace("1200", "1.200"),
     "spaces between thousands": SEMICOLONS.replace("1200", "1\u202f200"),
     "currency": CLEAN.replace("1200.5", '"$1,200.50"').replace("-3.5", "−3.5"),
+    "apostrophes": CLEAN.replace("-3.5", "'-3.5"),
+    "a unit in each cell": re.sub(r"(?<=,)(-?[\d.]+)", r"\1 °C", CLEAN),
+    "a unit and decimal commas": re.sub(r"(?<=;)(-?[\d,]+)", r"\1kWh", SEMICOLONS),
+    "a currency code": re.sub(r"(?<=,)(-?[\d.]+)", r"EUR \1", CLEAN),
+    "no reading": CLEAN.replace(",,", ",unknown,").replace("5,\n", "5,unavailable\n"),
     "percentages": CLEAN.replace("1.25", "125%"),
     "capitals": CLEAN.replace("outcome", "Outcome").replace("round", "ROUND"),
     "spaces": CLEAN.replace(",", " , "),
@@ -97,14 +103,23 @@ def test_a_workbook_is_read_from_the_sheet_and_the_cell_where_the_table_is(tmp_p
         read(path, sheet="Sheet1")
 
 
-@pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
-def test_another_encoding_must_be_named(save, read, encoding):
-    path = save("ann,outcome\nsun,sun\ngrêle,sun\n".encode(encoding))
-    with pytest.raises(
-        InputError, match=rf"rounds.csv, line {3 if encoding == 'cp1252' else 1}: .*--encoding"
-    ):
-        read(path)
-    assert read(path, encoding=encoding)[1] == ("default", 2, {"ann": "grêle"}, "sun")
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16"])
+@pytest.mark.parametrize("rows_above", [0, 50_000])
+def test_the_encodings_of_excel_need_no_option(save, encoding, rows_above):
+    path = save(("ann,outcome\n" + "sun,sun\n" * rows_above + "grêle à 5 €,sun\n").encode(encoding))
+    with open_recording(path) as recording:
+        columns = list(recording.chunks())[-1].columns
+    assert columns.row(len(columns) - 1) == ({"ann": "grêle à 5 €"}, "sun")
+
+
+def test_the_encoding_option_overrules_the_guess(save, read):
+    assert read(save("ann,outcome\nснег,1\n".encode("cp1251")), encoding="cp1251")[0][2] == {"ann": "снег"}
+
+
+@pytest.mark.parametrize("pack", [bytes, gzip.compress])
+def test_an_endless_line_is_refused(save, read, pack):
+    with pytest.raises(InputError, match="line 3: a line is longer than 16 MB"):
+        read(save(pack(b"ann,outcome\n1,2\n" + b"1" * (20 << 20))))
 
 
 @pytest.mark.parametrize(
@@ -125,6 +140,9 @@ def test_another_encoding_must_be_named(save, read, encoding):
         ("ann;outcome\n5;6\n1.234;7\n", "line 3: '1.234' .*--decimal"),
         ("ann;outcome\n1,5;2,5\n3,5;4.5\n", "line 3: '4.5' does not fit the decimal mark ','"),
         (gzip.compress(CLEAN.encode(), mtime=0)[:-12], "cannot be read"),
+        ("ann,outcome\n1.5 °C,2 °C\n1.5 °C,35.6 °F\n", "line 3: '35.6 °F' and '1.5 °C' have different units"),
+        ("ann,outcome\n950 W,1.2 kW\n", "different units"),
+        ("ann,outcome\n$1.50,€1.20\n", "different units"),
         (b"PAR1 and no more", "cannot be read as Parquet"),
         (b"PK\x03\x04 and no more", "cannot be read as a spreadsheet"),
     ],
@@ -132,6 +150,23 @@ def test_another_encoding_must_be_named(save, read, encoding):
 def test_a_fault_is_named(save, read, content, message):
     with pytest.raises(InputError, match=message):
         read(save(content))
+
+
+@pytest.mark.parametrize("labels", [("1st", "2nd"), ("4G", "720p"), ("1 star", "2 stars"), ("on", "unknown")])
+def test_labels_that_look_like_readings_stay_labels(save, read, labels):
+    assert read(save("ann,outcome\n{},{}\n".format(*labels)))[0][2:] == ({"ann": labels[0]}, labels[1])
+
+
+@pytest.mark.parametrize("written", ["-999", "-999.0", "-9.99e2", "-999 °C", "gap"])
+def test_a_value_may_be_declared_missing(save, read, written):
+    path = save(CLEAN.replace(",,", f",{written},").replace("5,\n", f"5,{written}\n"))
+    assert read(path, missing=("-999", "gap")) == ROUNDS
+
+
+def test_names_that_look_alike_are_one_stream(save, read):
+    names = ["café nord", "cafe\u0301 nord ", "café\u00a0nord"]
+    rounds = read(save("stream,ann,outcome\n" + "".join(f"{name},1,1\n" for name in names)))
+    assert [row[:2] for row in rounds] == [("café nord", 1), ("café nord", 2), ("café nord", 3)]
 
 
 def test_a_missing_file_is_named(tmp_path, read):

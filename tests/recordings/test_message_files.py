@@ -80,7 +80,7 @@ def test_the_nan_that_python_writes_is_accepted(save):
     with open_recording(path) as recording:
         ((_, message),), (chunk,) = recording.messages(), recording.chunks()
     assert (message.advice["b"], message.outcome) == (math.inf, None)
-    assert str(chunk.columns.advice.tolist()) == "[[nan, inf, 1.0]]"
+    assert [chunk.columns.value(cell) for cell in chunk.columns.advice[0, 1:]] == [math.inf, 1]
 
 
 def test_experts_are_chosen_by_glob(save, read):
@@ -139,3 +139,38 @@ def test_json_mosquitto_sub_output(save):
         (2, Recorded(round=1, advice=[1], stream="s", time=86400.0)),
         (3, Recorded(round=1, outcome=2, stream="s", time=86400.0)),
     ]
+
+
+ROUNDS = [
+    {"round": day, "stream": "north", "time": day * 86400.0, "advice": {"a": day + 0.5}, "outcome": 2.5}
+    for day in range(1, 5)
+]
+AS_SAVED = {
+    "a pretty array": json.dumps(ROUNDS, indent=2),
+    "pretty objects": "\n".join(json.dumps(one, indent=2) for one in ROUNDS),
+    "an array with a message a line": "[" + ",\n".join(map(json.dumps, ROUNDS)) + "]",
+    "newest first": lines(*reversed(ROUNDS)),
+    "ids as floats": lines(*({**one, "round": float(one["round"])} for one in ROUNDS)),
+    "a space after the stream": lines(*ROUNDS[:2], *({**one, "stream": "north "} for one in ROUNDS[2:])),
+    "units": lines(*({**one, "outcome": "2.5 °C"} for one in ROUNDS)),
+}
+
+
+@pytest.mark.parametrize("form", AS_SAVED)
+def test_rounds_as_they_were_really_saved_read_like_the_clean_ones(save, form):
+    with open_recording(save(AS_SAVED[form], "rounds.json")) as recording:
+        assert repr([message for _, message in recording.messages()]) == repr(
+            [Recorded(**one) for one in ROUNDS]
+        )
+
+
+def test_a_fault_in_pretty_json_is_placed_at_its_message(save):
+    text = json.dumps([ROUNDS[0], {**ROUNDS[1], "time": "noon"}], indent=2)
+    with pytest.raises(InputError, match="line 11: the time 'noon'"), open_recording(save(text)) as recording:
+        list(recording.messages())
+
+
+def test_a_value_in_a_message_may_be_declared_missing(save):
+    path = save(lines({"round": 1, "advice": {"a": -999.0, "b": 1}, "outcome": -999}))
+    with open_recording(path, ReadOptions(missing=("-999",))) as recording:
+        assert [(one.advice, one.outcome) for _, one in recording.messages()] == [({"a": None, "b": 1}, None)]

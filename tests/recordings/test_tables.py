@@ -156,3 +156,27 @@ def test_a_whole_table_keeps_categories_and_drops_ids(save, small_batches):
     assert table.frame["known"].dtype == pl.Boolean
     assert table.lines.tolist() == list(range(2, 202))
     assert table.notes == ["column 'ID' left out: not a feature"]
+
+
+@pytest.mark.parametrize(
+    ("name", "level", "cell"),
+    [
+        ("horizon", 40_000, lambda a, y: 1),
+        ("lead_time", 0, lambda a, y: 24),
+        ("table", 20, lambda a, y: 0),
+        ("temperature", 40_000, lambda a, y: round(y % 17, 1)),
+        ("abs_error_c", 0, lambda a, y: round(abs(a - y), 2)),
+        ("extra", 20, lambda a, y: y - a),
+        ("ape", 20, lambda a, y: round(100 * abs(a - y) / y, 1)),
+        ("actual", 20, lambda a, y: y),
+    ],
+)
+def test_a_column_that_forecasts_nothing_is_left_out_with_a_note(save, read, name, level, cell):
+    pairs = [(level + n * 7 % 11 + 0.25, level + n * 7 % 11 + n % 8 / 4 - 0.5) for n in range(30)]
+    path = save(
+        f"{name},a,error_model,outcome\n" + "".join(f"{cell(a, y)},{a},{a + 0.3},{y}\n" for a, y in pairs)
+    )
+    with open_recording(path) as recording:
+        assert recording.notes[0].startswith(f"column {name!r} left out")
+        assert recording.notes[1] == "the experts are 'a', 'error_model'"
+    assert list(read(path, experts=(name, "a"))[0][2]) == [name, "a"]

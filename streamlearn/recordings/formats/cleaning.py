@@ -5,8 +5,9 @@ from collections.abc import Sequence
 import polars as pl
 
 from streamlearn.kinds.columns import EXACT
-from streamlearn.recordings.formats.grid import Expectation, Lines
+from streamlearn.recordings.formats.grid import Expectation, Lines, tidy_name
 from streamlearn.recordings.formats.numbers import NumberStyle
+from streamlearn.recordings.formats.readings import Readings
 
 # "none" is missing only where Python wrote it: in lower case it is a fine label.
 MISSING = r"^(|\.|\?|None|\\N|(?i:na|n/a|n\.a\.|-?nan|null|<na>|nat)|#(N/A|NV|[A-Z/0]+[!?]))$"
@@ -17,13 +18,14 @@ _FEW_WORDS = 255
 class Cleaner:
     """Cleans one batch after another, and tells the parser what to expect of the next."""
 
-    def __init__(self, style: NumberStyle) -> None:
+    def __init__(self, style: NumberStyle, readings: Readings) -> None:
         self.expected = Expectation()
-        self._style = style
+        self._style, self._readings = style, readings
         self._words: set[str] = set()
 
     def clean(self, frame: pl.DataFrame, lines: Lines) -> pl.DataFrame:
         frame = frame.with_columns(_widened(column) for column in frame if _is_unusual(column))
+        frame = self._readings.without_words(frame, lines)
         if text := [column for column in frame if column.dtype == pl.String]:
             self._style.settle(pl.concat(text), lines)
             if self._style.mark != ",":
@@ -32,7 +34,7 @@ class Cleaner:
         floats = [column for column in frame if column.dtype == pl.Float64]
         frame = frame.with_columns(column.fill_nan(None) for column in floats if column.is_nan().any())
         self._expect_more_like(frame)
-        return frame
+        return self._readings.without_sentinels(frame)
 
     def _with_text_tidied(self, frame: pl.DataFrame, lines: Lines) -> pl.DataFrame:
         """Works on the distinct cells of all text columns at once, which are usually a handful."""
@@ -107,6 +109,13 @@ def as_text(column: pl.Series) -> pl.Series:
         return column.dt.to_string()
     text = column.cast(pl.String).str.strip_chars()
     return text.replace("", None) if (text == "").any() else text
+
+
+def as_names(column: pl.Series) -> pl.Series:
+    """Names of streams or experts, in which what looks the same is the same."""
+    text = as_text(column)
+    changed = {name: tidy for name in text.unique().drop_nulls() if (tidy := tidy_name(name)) != name}
+    return text.replace(changed) if changed else text
 
 
 def as_ids(column: pl.Series) -> pl.Series:

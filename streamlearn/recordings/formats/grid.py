@@ -1,5 +1,6 @@
 """A header and the cells beneath it, before any meaning is given to them."""
 
+import unicodedata
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -34,7 +35,7 @@ class Grid(ABC):
         """Rows that are not blank, with their line numbers. `expected` may change between batches."""
 
     def _set_header(self, cells: Sequence[str], line: int | None) -> None:
-        tidy = [" ".join(cell.split()) for cell in cells]
+        tidy = [tidy_name(cell) for cell in cells]
         # pandas gives these names to an index that had none.
         tidy = ["" if name.startswith(("Unnamed: ", "__index_level_")) else name for name in tidy]
         self.names = [name or f"column {position}" for position, name in enumerate(tidy, 1)]
@@ -53,9 +54,14 @@ class Grid(ABC):
             self.source.note(f"the header is on {self.source.at(header_line)}; the text above it is left out")
 
 
+def tidy_name(name: str) -> str:
+    """One spelling for names that look alike: accents are composed, and any space is a plain one."""
+    return " ".join(unicodedata.normalize("NFC", name).replace("\u200b", "").split())
+
+
 def name_key(name: str) -> str:
     """`Real price`, `real_price` and ` REAL PRICE ` name the same column."""
-    return " ".join(name.replace("_", " ").casefold().split())
+    return tidy_name(name.replace("_", " ").casefold())
 
 
 def row_naming(rows: Sequence[Sequence[str]], names: Sequence[str]) -> int | None:

@@ -3,17 +3,24 @@
 import json
 import re
 from collections.abc import Iterator
+from contextlib import suppress
+from itertools import islice
 from typing import Any, TypeVar
 
 import msgspec
 
+from streamlearn.errors import InputError
 from streamlearn.kinds.values import make_storable
-from streamlearn.messages import Recorded
+from streamlearn.messages import Recorded, with_whole_round
+from streamlearn.recordings.formats.grid import tidy_name
+from streamlearn.recordings.formats.message_order import in_time_order, is_shuffled
+from streamlearn.recordings.formats.message_times import Entry, unix_seconds
+from streamlearn.recordings.formats.message_values import MessageValues
 from streamlearn.recordings.formats.source import Source
-from streamlearn.recordings.formats.times import Entry, unix_seconds
 from streamlearn.recordings.options import ReadOptions
 
 T = TypeVar("T")
+_GLANCE = 200  # messages, by which a file is judged
 
 
 class _Delivery(msgspec.Struct):
@@ -32,16 +39,18 @@ _PAYLOAD_START = re.compile(rb" \s*[\[{]")
 
 
 def decode(decoder: "msgspec.json.Decoder[T]", text: bytes) -> T:
-    """Also takes the NaN and Infinity that Python writes. Raises ValueError."""
+    """Also takes the NaN and Infinity that Python writes, and a round of 1.0. Raises ValueError."""
     try:
         return decoder.decode(text)
     except msgspec.DecodeError as error:
-        if b"NaN" not in text and b"Infinity" not in text:
+        if b"NaN" not in text and b"Infinity" not in text and not str(error).endswith(".round`"):
             raise ValueError(error) from None
     except RecursionError:
         raise ValueError("nested too deeply") from None
     try:
-        decoded: T = msgspec.convert(json.loads(text), decoder.type)
+        parsed = json.loads(text)
+        parsed = list(map(with_whole_round, parsed)) if isinstance(parsed, list) else with_whole_round(parsed)
+        decoded: T = msgspec.convert(parsed, decoder.type)
     except (msgspec.ValidationError, RecursionError) as error:
         raise ValueError(error) from None
     for message in decoded if isinstance(decoded, list) else [decoded]:
@@ -60,20 +69,38 @@ class MessageFile:
         self.is_json_lines = source.format == "json"
         if self.is_json_lines:
             self._look_at_first_line()
+        self._tidies_names = self.is_json_lines  # an export or a capture names streams as the broker did
+        # A recording of the bus is played as the daemon got it; a file of rounds is tidied as a table is.
+        first: list[Recorded] = []
+        with suppress(InputError):  # it is raised again when that line's turn comes
+            first += (message for _, message in islice(self._as_written(), _GLANCE * self.is_json_lines))
+        self._values = MessageValues(source, options, first)
+        self._is_shuffled = is_shuffled(first, options)
+        self.is_json_lines &= not (self._values.need_tidying or self._is_shuffled)
 
     def entries(self) -> Iterator[Entry]:
-        has_advice = False
+        entries = self._checked(self._as_written())
+        if self._values.need_tidying:
+            entries = map(self._values.tidied, entries)
+        return in_time_order(self._source, self._options, entries) if self._is_shuffled else entries
+
+    def _as_written(self) -> Iterator[Entry]:
         for line, text in self._lines():
             if line == self._skipped_line:
                 continue
             try:
                 messages = self._parse(text)
             except ValueError as error:
-                raise self._source.error(_explained(error, text), line) from None
+                raise self._source.error(f"not a message: {error}", line) from None
             for message in messages:
                 self._complete(message, line)
-                has_advice = has_advice or bool(message.advice or message.features or message.topic)
                 yield line, message
+
+    def _checked(self, entries: Iterator[Entry]) -> Iterator[Entry]:
+        has_advice = False
+        for line, message in entries:
+            has_advice = has_advice or bool(message.advice or message.features or message.topic)
+            yield line, message
         if not has_advice and self._options.experts:
             raise self._source.error(f"--experts {', '.join(self._options.experts)} matches no expert")
         if not has_advice:
@@ -90,7 +117,7 @@ class MessageFile:
         try:
             first = decode(_ANYTHING, text)
         except ValueError as error:
-            raise self._source.error(_explained(error, text), line) from None
+            raise self._source.error(f"not a message: {error}", line) from None
         if not isinstance(first, dict):
             return
         if isinstance(first.get("settings"), dict) and "round" not in first:
@@ -99,6 +126,8 @@ class MessageFile:
             self._parse, self.is_json_lines = self._delivery_line, False
 
     def _complete(self, message: Recorded, line: int) -> None:
+        if self._tidies_names and message.stream:
+            message.stream = tidy_name(message.stream)
         if not message.stream:
             message.stream = self._options.stream
         if message.outcome != message.outcome:
@@ -148,9 +177,3 @@ class MessageFile:
             message.stream, message.topic, message.payload = stream, None, None
             message.time = message.time if time is None else time
         return messages
-
-
-def _explained(error: ValueError, text: bytes) -> str:
-    if text in (b"[", b"{"):
-        return "a message must be on one line; `jq -c .` writes it so"
-    return f"not a message: {error}"

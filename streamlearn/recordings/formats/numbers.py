@@ -8,7 +8,7 @@ from streamlearn.recordings.formats.source import Source
 _EXPONENT = r"([eE][-+]?\d+)?"
 _OTHER_MARK = {".": ",", ",": "."}
 _AMBIGUOUS = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$"
-_DRESSED_NUMBER = r"^[-+−–(]?\p{Sc}?\s?[-+−–]?[.,]?\d[\d.,．，'’\s]*" + _EXPONENT + r"\s?[%\p{Sc}]?\)?$"
+_DRESSED_NUMBER = r"^'?[-+−–(]?\p{Sc}?\s?[-+−–]?[.,]?\d[\d.,．，'’\s]*" + _EXPONENT + r"\s?[%\p{Sc}]?\)?$"
 
 
 class NumberStyle:
@@ -84,6 +84,7 @@ def _undressed(text: pl.Series) -> pl.Series:
     cell = pl.first()
     bare = (
         cell.str.normalize("NFKC")
+        .str.strip_prefix("'")  # which keeps a spreadsheet from taking -0.2 for a formula
         .str.replace(r"^\((.*)\)$", "-$1")
         .str.replace(r"[−–]", "-")
         .str.replace_all(r"\s?[%\p{Sc}]\s?", "")

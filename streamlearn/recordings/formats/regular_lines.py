@@ -19,7 +19,7 @@ from numpy.typing import NDArray
 from streamlearn.kinds.columns import EXACT, Columns, Row
 from streamlearn.messages import RoundId, Value
 from streamlearn.recordings.chunk import Chunk, Irregular
-from streamlearn.recordings.formats.grid import Lines
+from streamlearn.recordings.formats.grid import Lines, tidy_name
 from streamlearn.recordings.formats.message_files import decode
 from streamlearn.recordings.formats.repeated_ids import repeat_finder
 from streamlearn.recordings.formats.source import Source
@@ -68,7 +68,8 @@ class RegularLines:
                 if not rounds:
                     continue
                 named, default = _field(rounds, "stream"), self._options.stream
-                streams = pl.Series("stream", [name or default for name in named], pl.String)
+                tidy = {name: tidy_name(name or "") or default for name in set(named)}
+                streams = pl.Series("stream", list(map(tidy.__getitem__, named)), pl.String)
                 ids = _ids(_field(rounds, "round"))
                 if len(finder.add(ids, streams)):
                     raise Irregular

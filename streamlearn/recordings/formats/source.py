@@ -5,23 +5,26 @@ import gzip
 import io
 import os
 import re
-import shutil
 import sys
 import tempfile
 import zlib
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import IO, Literal
 
 import numpy as np
 
 from streamlearn.errors import InputError
+from streamlearn.recordings.formats.spread_json import is_spread, one_a_line
 from streamlearn.recordings.options import ReadOptions
 
 Format = Literal["delimited", "parquet", "excel", "json", "topics"]
 
+LONGEST_LINE = 16 << 20  # bytes
+_TOO_LONG = f"a line is longer than {LONGEST_LINE >> 20} MB; give each row or message a line of its own"
 _HEAD_BYTES = 1 << 16
+_ENCODINGS = ["utf_16", "utf_32", "cp1252"]  # among all there are, a few accents would mislead
 _SIGNATURES: dict[bytes, Format] = {b"PAR1": "parquet", b"PK\x03\x04": "excel", b"\xd0\xcf\x11\xe0": "excel"}
 _SUFFIXES: dict[str, Format] = {".csv": "delimited", ".tsv": "delimited", ".parquet": "parquet"}
 
@@ -38,10 +41,16 @@ class Source:
             self.file = self._unpacked(path)
             binary = _SIGNATURES.get(self._head()[:4])
             if binary is None:
-                self._to_utf8(options.encoding or "utf-8")
+                self._to_utf8(options.encoding or self._encoding())
         except (OSError, EOFError, zlib.error) as error:
             raise self.error(f"cannot be read: {getattr(error, 'strerror', None) or error}") from None
         self.format = binary or self._text_format(options.prefix)
+        if self.format == "json" and is_spread(next(filter(None, map(str.strip, self.first_lines())))):
+            with (
+                self.file.open(encoding="utf-8-sig", errors="replace") as spread,
+                self._replacement() as copy,
+            ):
+                copy.writelines(map(str.encode, one_a_line(spread, LONGEST_LINE)))
 
     def error(self, cause: str, line: int | None = None) -> InputError:
         return InputError(
@@ -70,7 +79,7 @@ class Source:
             for _ in range(skip_lines):
                 file.readline()
             line, wanted = skip_lines + 1, min(size, 1 << 20)
-            while piece := _whole_lines(file, wanted):
+            while piece := self._whole_lines(file, wanted, line):
                 if quoted and b'"' in piece and count_byte(piece, '"') % 2:
                     piece += _rest_of_quoted_cell(file)
                 if not piece.endswith(b"\n"):
@@ -86,6 +95,16 @@ class Source:
         for _, _, piece in self.pieces(_HEAD_BYTES):
             return piece.decode().split("\n")[:-1]
         return []
+
+    def _whole_lines(self, file: IO[bytes], size: int, line: int) -> bytes:
+        """Looks for the end first, since appending to a piece would copy it."""
+        start = file.tell()
+        file.seek(start + size)
+        rest = len(file.readline(LONGEST_LINE))
+        file.seek(start)
+        if rest == LONGEST_LINE:
+            raise self.error(_TOO_LONG, line + file.read(size).count(b"\n"))
+        return file.read(size + rest)
 
     def _decoded(self, piece: bytes, line: int) -> str:
         try:
@@ -113,14 +132,32 @@ class Source:
         self.file = Path(path)
         if str(path) == "-":
             with self._replacement() as copy:
-                shutil.copyfileobj(sys.stdin.buffer, copy)
+                copy_lines(sys.stdin.buffer, copy, self.name)
         elif not self.file.is_file():
             with self.file.open("rb") as pipe, self._replacement() as copy:
-                shutil.copyfileobj(pipe, copy)
+                copy_lines(pipe, copy, self.name)
         if self._head().startswith(b"\x1f\x8b"):
             with gzip.open(self.file) as packed, self._replacement() as copy:
-                shutil.copyfileobj(packed, copy, 1 << 20)
+                copy_lines(packed, copy, self.name)
         return self.file
+
+    def _encoding(self) -> str:
+        """Judged by the first stretch that is not ASCII, so that memory stays bounded."""
+        with self.file.open("rb") as file:
+            while (stretch := file.read(1 << 18) + file.readline(1 << 18)).isascii():
+                if not stretch:
+                    return "utf-8"
+            with suppress(UnicodeDecodeError):  # what is valid UTF-8 needs no guess
+                stretch.decode()
+                return "utf-8"
+            if file.peek(1):  # UTF-16 has two bytes to a line break
+                stretch = stretch[: len(stretch) // 2 * 2]
+        from charset_normalizer import from_bytes
+
+        found = from_bytes(stretch, cp_isolation=_ENCODINGS, threshold=10).best()
+        if found:
+            self.note(f"read as {found.encoding.replace('_', '-')}; --encoding names another")
+        return found.encoding if found else "utf-8"
 
     def _to_utf8(self, encoding: str) -> None:
         head = self._head()
@@ -165,19 +202,22 @@ def count_byte(piece: bytes, character: str) -> int:
     )
 
 
-def _whole_lines(file: IO[bytes], size: int) -> bytes:
-    """Looks for the end first, since appending to a piece would copy it."""
-    start = file.tell()
-    file.seek(start + size)
-    size += len(file.readline())
-    file.seek(start)
-    return file.read(size)
+def copy_lines(original: IO[bytes] | gzip.GzipFile, copy: IO[bytes], name: str) -> None:
+    """Stops at a line that is too long, before it can fill the disk."""
+    line, unbroken = 1, 0
+    while piece := original.read(1 << 20):
+        last = max(piece.rfind(b"\n"), piece.rfind(b"\r"))
+        unbroken = unbroken + len(piece) if last < 0 else len(piece) - last
+        if unbroken > LONGEST_LINE:
+            raise InputError(f"{name}, line {line}: {_TOO_LONG}")
+        line += count_byte(piece, "\n")
+        copy.write(piece)
 
 
 def _rest_of_quoted_cell(file: IO[bytes]) -> bytes:
     lines = []
     for _ in range(1000):  # a stray quote, as in 5", never closes
-        lines.append(file.readline())
-        if lines[-1].count(b'"') % 2:
+        lines.append(file.readline(LONGEST_LINE))
+        if lines[-1].count(b'"') % 2 or sum(map(len, lines)) >= LONGEST_LINE:
             break
     return b"".join(lines)

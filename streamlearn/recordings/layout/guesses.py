@@ -6,19 +6,26 @@ import polars as pl
 
 from streamlearn.recordings.formats.cleaning import MISSING, as_ids, as_text
 from streamlearn.recordings.formats.grid import Grid, name_key
+from streamlearn.recordings.formats.units import NO_READING
+from streamlearn.recordings.layout.not_advice import words_of
 
-_TIME_NAME = re.compile(r"(.* )?(date|datetime|timestamp)|time|ts")
+TIME_NAME = re.compile(r"((.* )?(date|datetime|timestamp)|time|ts)( (utc|gmt|local))?")
+HOUR_NAME = re.compile(
+    r"((delivery|trading|settlement|operating|opr|local) )?(hour|hr|he|period|interval|time)"
+    r"( ?(end(ing)?|beginning|start(ing)?|of day))?( (utc|local|[a-z]{1,2}[sdp]?t))?"
+)
 _ID_NAME = re.compile(r"(.* )?(id|uuid)|round.?(id|no|number)?|index|idx|row|#")
 _CALENDAR_NAME = re.compile(r"year|quarter|month|week|weekday|day|hour|minute|period|step")
 _REMARK_NAME = re.compile(r"(note|remark|comment|description)s?")
 _TOTAL = re.compile(r"((grand )?totals?|sum|average|mean):?")
 _FRACTION = re.compile(r"\s*[-+]?\d*[.,]\d*[1-9]\d*\s*")
-_NUMBER = re.compile(r"\W*\d[\d\W]*(e[-+]?\d+)?", re.IGNORECASE)
+_NUMBER = re.compile(r"\W*\d[\d\W]*(e[-+]?\d+)?|\W*\d+([.,]\d+\s?|\s)[\w°/]+", re.IGNORECASE)
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _DATE = (
     r"(?i)^([a-z]{3,9},? )?(\d{4}-(\d\d|W\d\d|Q\d)\b|\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}(\D|$)|\d{1,2}:\d\d"
     rf"|\d{{8}}T\d|\d{{1,2}}\.?[- ]{_MONTH}[- ,]+\d|{_MONTH}[- ]\d)"
 )
+_NO_READING = "|".join(NO_READING)
 _ROWS_TO_JUDGE = 8  # fewer values than this may count upwards by chance
 
 
@@ -31,7 +38,9 @@ def starts_with_units(sample: pl.DataFrame) -> bool:
         return False
     numeric = [cell for cell, column in zip(first, sample[1:], strict=True) if _starts_with_numbers(column)]
     words = pl.Series([cell.strip() for cell in numeric if cell], dtype=pl.String)
-    return len(numeric) > 1 and not words.str.contains(MISSING + "|^(?i:true|false|-?inf)$").all()
+    return (
+        len(numeric) > 1 and not words.str.contains(f"{MISSING}|^(?i:true|false|-?inf|{_NO_READING})$").all()
+    )
 
 
 def ends_with_totals(labels: pl.Series) -> bool:
@@ -44,24 +53,28 @@ def _first_cells(column: pl.Series) -> list[str]:
 
 
 def _starts_with_numbers(column: pl.Series) -> bool:
-    cells = _first_cells(column)
+    cells = [cell for cell in _first_cells(column) if cell.strip().lower() not in NO_READING]
     return bool(cells) and all(map(_NUMBER.fullmatch, cells))
 
 
 def is_id(grid: Grid, column: pl.Series, calendar: bool) -> bool:
     """With `calendar`, a month or an hour counts too; to a fitted model they are features."""
-    key = name_key(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", column.name))
-    if column.dtype.is_temporal() or _TIME_NAME.fullmatch(key):
+    key = words_of(column.name)
+    if column.dtype.is_temporal() or TIME_NAME.fullmatch(key):
         return True
     cells = _first_cells(column)
     if not cells or any(map(_FRACTION.fullmatch, cells)):
         return False
-    if _ID_NAME.fullmatch(key) or (calendar and _CALENDAR_NAME.fullmatch(key)):
+    if _ID_NAME.fullmatch(key) or (calendar and (_CALENDAR_NAME.fullmatch(key) or _is_hour(key, cells))):
         return True
     if column.name in grid.unnamed:
         return column.name == grid.names[0]
     dates = [cell for cell in cells if re.match(_DATE, cell.strip())]
     return 2 * len(dates) > len(cells)
+
+
+def _is_hour(key: str, cells: list[str]) -> bool:
+    return bool(HOUR_NAME.fullmatch(key)) and all(re.search(r"\d", cell) for cell in cells)
 
 
 def is_counter(column: pl.Series, outcomes: pl.Series | None) -> bool:
@@ -73,25 +86,25 @@ def is_counter(column: pl.Series, outcomes: pl.Series | None) -> bool:
         return False
     steps = ids.diff().drop_nulls()
     is_time = 19_000_000 < ids[0] < 21_000_000 or 1e9 < ids[0] < 2.2e9 or 1e12 < ids[0] < 2.2e12
+    steps = -steps if is_time and steps[0] < 0 else steps  # newest first
     is_regular = 2 * steps.unique_counts().top_k(1)[0] > len(steps)
     if not ((steps > 0).all() and is_regular and (is_time or steps.median() == 1)):
         return False
     if outcomes is None or outcomes.dtype.is_nested():
         return True
     misses = (as_text(outcomes).cast(pl.Float64, strict=False) - ids).abs()
-    return bool(2 * (misses < max(2, (ids[-1] - ids[0]) / 10)).sum() <= len(ids))
+    return bool(2 * (misses < max(2, abs(ids[-1] - ids[0]) / 10)).sum() <= len(ids))
 
 
 def best_round_column(grid: Grid, sample: pl.DataFrame, ids: list[str], within: list[str]) -> str | None:
-    """One that does not repeat, if there is one; a repeating date is chosen so that the user hears of it."""
+    """One that does not repeat, if there is one."""
     ranked = sorted(ids, key=grid.unnamed.__contains__)
     if within and name_key(within[-1]) == "expert":
         ranked = [name for name in ranked if not sample[name].is_unique().all()] or ranked
     for name in ranked:
         if not sample[name].has_nulls() and not sample.select(name, *within).is_duplicated().any():
             return name
-    dates = (name for name in ranked if any(re.match(_DATE, cell) for cell in _first_cells(sample[name])))
-    return next(dates, None)
+    return None
 
 
 def without_remarks(sample: pl.DataFrame, experts: list[str], outcome: str | None) -> list[str]:
@@ -111,9 +124,30 @@ def without_remarks(sample: pl.DataFrame, experts: list[str], outcome: str | Non
     return [name for name in experts if name not in remarks] or experts
 
 
+def numbers_in(column: pl.Series) -> pl.Series:
+    """Roughly, to judge a column before the file's decimal mark is settled."""
+    if column.dtype.is_numeric() or column.dtype == pl.Boolean:
+        return column.cast(pl.Float64)
+    if column.dtype.is_nested() or column.dtype == pl.Binary:
+        return pl.Series(dtype=pl.Float64).clear(len(column))
+    text = column.cast(pl.String)
+    number = text.cast(pl.Float64, strict=False)
+    if number.null_count() == text.null_count():
+        return number
+    digits = (
+        text.str.replace("−", "-")
+        .str.replace_all(r"(\d)[\s'’](\d{3})", "$1$2")
+        .str.extract(r"^\W*?(-?\d[\d.,]*)")
+    )
+    point = digits.str.replace_all(r"[.,](\d{3}[.,])", "$1").str.replace(",", ".")
+    # 1,234 may be either, and so proves nothing.
+    rough = point.cast(pl.Float64, strict=False).set(digits.str.contains(r"^-?[1-9]\d{0,2}(,\d{3})+$"), None)
+    return number.fill_null(rough / (1 + 99 * text.str.contains("%").cast(pl.Int8)))
+
+
 def _never_says_a_number(column: pl.Series) -> bool:
     words = _words(column)
-    said = words.filter(~words.str.contains(MISSING + r"|^(none|\W*)$"))
+    said = words.filter(~words.str.contains(rf"{MISSING}|^(none|\W*|{_NO_READING})$"))
     return len(said) > 0 and not said.str.contains(r"^\W*\d|^(true|false|-?inf)$").any()
 
 

@@ -10,15 +10,17 @@ import polars as pl
 
 from streamlearn.recordings.formats.grid import Grid
 from streamlearn.recordings.formats.source import Source
-from streamlearn.recordings.layout.roles import check_globs
+from streamlearn.recordings.layout.roles import Layout, check_globs, listed
 from streamlearn.recordings.options import ReadOptions
 from streamlearn.recordings.rows import Rows, joined
+from streamlearn.recordings.time_order import TIED, Timeline, may_come_twice
+from streamlearn.recordings.timed_rows import order_of
 
 BATCH_CELLS = 2 << 20
 _KEYS = ["stream", "round"]
 
 
-def widened(grid: Grid, options: ReadOptions, batches: Iterable[Rows]) -> Iterator[Rows]:
+def widened(grid: Grid, layout: Layout, options: ReadOptions, batches: Iterable[Rows]) -> Iterator[Rows]:
     """`batches` have two columns of advice: `expert` and `advice`."""
     parts = list(batches)
     has_streams, has_times = parts[0].streams is not None, parts[0].times is not None
@@ -26,13 +28,28 @@ def widened(grid: Grid, options: ReadOptions, batches: Iterable[Rows]) -> Iterat
     columns = [_columns(rows) for rows in parts]
     long = pl.DataFrame({name: joined([part[name] for part in columns]) for name in columns[0]})
     del parts, columns
+    if layout.time and layout.named_by_time:
+        long = _one_id_a_time(long, repeats=layout.round_is_guessed and not layout.time.parser.zoned)
     _check_consistent(grid.source, long)
     experts = long["expert"].unique(maintain_order=True).to_list()
     check_globs(grid, options, experts)
     experts = [name for name in experts if options.selects(name)]
+    grid.source.note(f"the experts are {listed(experts)}")
 
     shared = pl.exclude(*_KEYS, "expert", "advice").drop_nulls().first()
-    rounds = _in_order(grid.source, long, long.group_by(_KEYS, maintain_order=True).agg(shared))
+    rounds = long.group_by(_KEYS, maintain_order=True).agg(shared)
+    hidden = None
+    if layout.time is None:
+        rounds = _in_order(grid.source, long, rounds)
+    else:
+        order = order_of(
+            grid.source, layout.time, rounds["time"], rounds["stream"], rounds["line"].to_numpy()
+        )
+        rounds = rounds if order is None else rounds[order]
+        steps = Timeline(layout.time.parser.zoned).follow(rounds["time"], rounds["stream"])
+        if layout.round_is_guessed and steps.hidden.any():
+            hidden = steps.hidden
+            grid.source.note(TIED)
     cells = (
         long.with_row_index("row")
         .select(*_KEYS, "row", column=pl.col("expert").cast(pl.Enum(experts), strict=False).to_physical())
@@ -57,6 +74,7 @@ def widened(grid: Grid, options: ReadOptions, batches: Iterable[Rows]) -> Iterat
             batch["line"].to_numpy(),
             {name: batch[held_as] for name, held_as in features.items()},
             batch["time"] if has_times else None,
+            None if hidden is None else hidden[start : start + step],
         )
 
 
@@ -70,6 +88,18 @@ def _columns(rows: Rows) -> dict[str, pl.Series]:
         "outcome": rows.outcomes,
         "line": pl.Series(rows.lines),
     }
+
+
+def _one_id_a_time(long: pl.DataFrame, repeats: bool) -> pl.DataFrame:
+    """Experts may spell one instant differently. With `repeats`, autumn's hour may come twice for each."""
+    time, round_ = pl.col("time"), pl.col("round")
+    long = long.with_columns(
+        pl.when(time.is_null()).then(round_).otherwise(round_.first().over("stream", "time"))
+    )
+    again = may_come_twice(time) & (time.dt.hour() > 0) & (pl.int_range(pl.len()).over(*_KEYS, "expert") == 1)
+    if not repeats or long["round"].dtype != pl.String:
+        return long
+    return long.with_columns(round=pl.when(again).then(round_ + "#2").otherwise(round_))
 
 
 def _check_consistent(source: Source, long: pl.DataFrame) -> None:

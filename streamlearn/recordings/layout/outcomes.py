@@ -13,6 +13,7 @@ from streamlearn.recordings.rows import Rows, joined
 class OutcomeFile:
     def __init__(self, name: str, batches: Iterable[Rows], by_round: bool, default_stream: str) -> None:
         self._name = name
+        self.has_rounds = by_round
         self._default_stream = default_stream
         outcomes, rounds, streams = [], [], []
         for rows in batches:
@@ -25,10 +26,7 @@ class OutcomeFile:
         self._rounds = joined(rounds) if rounds else None
         self._streams = joined(streams) if streams else None
 
-    def attached(self, batches: Iterable[Rows], source: Source) -> Iterator[Rows]:
-        return self._by_position(batches, source) if self._rounds is None else self._by_round(batches, source)
-
-    def _by_position(self, batches: Iterable[Rows], source: Source) -> Iterator[Rows]:
+    def by_position(self, batches: Iterable[Rows], source: Source) -> Iterator[Rows]:
         count = 0
         for rows in batches:
             start, count = count, count + len(rows)
@@ -45,7 +43,7 @@ class OutcomeFile:
                 "header; make them agree, or give both a round column"
             )
 
-    def _by_round(self, batches: Iterable[Rows], source: Source) -> Iterator[Rows]:
+    def by_round(self, batches: Iterable[Rows], source: Source) -> Iterator[Rows]:
         used = np.zeros(len(self._outcomes), bool)
         count = unmatched = 0
         for rows in batches:

@@ -4,13 +4,23 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+import numpy as np
 import polars as pl
 
 from streamlearn.recordings.formats.grid import Grid, name_key
-from streamlearn.recordings.layout.guesses import best_round_column, is_counter, is_id, without_remarks
+from streamlearn.recordings.layout.guesses import (
+    best_round_column,
+    is_counter,
+    is_id,
+    numbers_in,
+    without_remarks,
+)
+from streamlearn.recordings.layout.not_advice import not_advice
+from streamlearn.recordings.layout.time_columns import TimeColumns, find_time_columns
 from streamlearn.recordings.options import ReadOptions, glob_matches
 
 Purpose = Literal["rounds", "examples", "outcomes"]  # to replay, to fit, or as the second file
+_ROWS_TO_JUDGE = 1_000
 
 
 @dataclass(frozen=True)
@@ -18,10 +28,12 @@ class Layout:
     outcome: str | None
     round: str | None
     stream: str | None
-    time: str | None
+    time: TimeColumns | None
     experts: list[str]  # in a long table, the one column of advice
     features: list[str]
     expert_names: str | None = None  # the column that makes a table long
+    named_by_time: bool = False  # the round ids are the times
+    round_is_guessed: bool = False  # then it is ours to cope when they repeat
 
 
 def find_layout(grid: Grid, sample: pl.DataFrame, options: ReadOptions, purpose: Purpose) -> Layout:
@@ -52,17 +64,26 @@ def find_layout(grid: Grid, sample: pl.DataFrame, options: ReadOptions, purpose:
             or (len(others) > 1 and is_counter(one_stream[name], truth))
         )
     ]
+    time = None if purpose == "examples" else _time_columns(grid, sample, options, round_, ids, strict)
     needs_ids = purpose != "examples" or options.outcomes is not None
-    if round_ is None and needs_ids and (options.round_column or "").casefold() != "none":
+    guessed = round_ is None and needs_ids and (options.round_column or "").casefold() != "none"
+    named_by_time = time is not None and time.names == [round_]
+    if guessed:
         round_ = best_round_column(grid, sample, ids, [name for name in (stream, expert_names) if name])
-        if round_ is not None:
+        if time and (round_ is None or round_ in time.names or round_ in grid.unnamed or len(time.names) > 1):
+            round_, named_by_time = time.names[0], True
+        if time and named_by_time and len(time.names) > 1:
+            source.note(f"columns {listed(time.names)} together are the round id")
+        elif round_ is not None:
             source.note(f"column {round_!r} is the round id")
-    others = [name for name in others if name != round_]
+    if time and not named_by_time:
+        source.note(f"the times are in {listed(time.names)}")
+    others = [name for name in others if name != round_ and name not in (time.names if time else ())]
     experts = [name for name in others if name not in ids and name not in grid.unnamed]
-    time = next((name for name in [round_, *ids] if name and name_key(name) in ("time", "timestamp")), None)
 
     if purpose == "outcomes":
-        return Layout(outcome or _only_column(grid, experts), round_, stream, None, [], [])
+        outcome = outcome or _only_column(grid, experts)
+        return Layout(outcome, round_, stream, time, [], [], None, named_by_time, guessed)
     if expert_names and advice:
         if round_ is None:
             raise source.error("a table with one row for each expert needs a round column (--round-column)")
@@ -72,19 +93,51 @@ def find_layout(grid: Grid, sample: pl.DataFrame, options: ReadOptions, purpose:
         experts = [name for name in experts if options.selects(name)]
     elif purpose == "rounds":
         experts = without_remarks(sample, experts, outcome)
+    reasons = _not_advice(sample, experts, outcome) if purpose == "rounds" and not expert_names else {}
+    experts = [name for name in experts if name not in reasons or name in options.experts]
     for name in others:
         is_padding = name in grid.unnamed and sample[name].null_count() == len(sample)
         if name not in (*experts, expert_names) and not is_padding and options.selects(name):
-            source.note(f"column {name!r} left out: not {role}")
+            why = (
+                f"{reasons[name]}; naming it with --experts brings it back"
+                if name in reasons
+                else f"not {role}"
+            )
+            source.note(f"column {name!r} left out: {why}")
     if not experts and not features:
         raise source.error(f"no column looks like {role}; name them with {flag}")
-    return Layout(outcome, round_, stream, time, experts, features, expert_names)
+    if purpose == "rounds" and experts and not expert_names:
+        source.note(f"the experts are {listed(experts)}")
+    return Layout(outcome, round_, stream, time, experts, features, expert_names, named_by_time, guessed)
+
+
+def _time_columns(
+    grid: Grid, sample: pl.DataFrame, options: ReadOptions, round_: str | None, ids: list[str], strict: bool
+) -> TimeColumns | None:
+    if options.time_column is None:
+        ranked = sorted(ids, key=lambda name: name_key(name) not in ("time", "timestamp"))
+        return find_time_columns(grid, sample, [round_, *ranked] if round_ else ranked, options.date_order)
+    if (name := _column(grid, options.time_column, "time", "--time-column", strict)) is None:
+        return None
+    if (found := find_time_columns(grid, sample, [name], options.date_order)) is None:
+        raise grid.source.error(f"--time-column {name!r} holds no times that can be read")
+    return found
+
+
+def _not_advice(sample: pl.DataFrame, experts: list[str], outcome: str | None) -> dict[str, str]:
+    if len(experts) < 2:
+        return {}
+    rows = sample.gather_every(len(sample) // _ROWS_TO_JUDGE + 1)
+    cells = np.column_stack([numbers_in(rows[name]).to_numpy() for name in experts])
+    return not_advice(
+        experts, cells, numbers_in(rows[outcome]).to_numpy() if outcome else np.full(len(rows), np.nan)
+    )
 
 
 def check_globs(grid: Grid, options: ReadOptions, experts: Sequence[str], flag: str = "--experts") -> None:
     for glob in options.experts:
         if not any(glob_matches(glob, name) for name in experts):
-            raise grid.source.error(f"{flag} {glob!r} matches none of {_listed(experts)}")
+            raise grid.source.error(f"{flag} {glob!r} matches none of {listed(experts)}")
 
 
 def _named(grid: Grid, wanted: str) -> str | None:
@@ -102,7 +155,7 @@ def _column(grid: Grid, given: str | None, default: str, flag: str, strict: bool
     if given.casefold() == "none":
         return None
     if (name := _named(grid, given)) is None and strict:
-        raise grid.source.error(f"{flag} {given!r} is not among its columns: {_listed(grid.names)}")
+        raise grid.source.error(f"{flag} {given!r} is not among its columns: {listed(grid.names)}")
     return name or _named(grid, default)
 
 
@@ -118,17 +171,17 @@ def _outcome_column(grid: Grid, options: ReadOptions, purpose: Purpose) -> str |
         hint = "; if these are several columns, pass --separator" if len(grid.names) == 1 else ""
         raise grid.source.error(
             f"no column is named 'outcome'; choose one with --outcome, or a second file with --outcomes. "
-            f"The columns are {_listed(grid.names)}{hint}"
+            f"The columns are {listed(grid.names)}{hint}"
         )
     return name
 
 
 def _only_column(grid: Grid, candidates: Sequence[str]) -> str:
     if len(candidates) != 1:
-        raise grid.source.error(f"choose the outcome with --outcome, from {_listed(grid.names)}")
+        raise grid.source.error(f"choose the outcome with --outcome, from {listed(grid.names)}")
     return candidates[0]
 
 
-def _listed(names: Sequence[str]) -> str:
+def listed(names: Sequence[str]) -> str:
     shown = ", ".join(repr(name[:60]) for name in names[:12])
     return shown if len(names) <= 12 else f"{shown} and {len(names) - 12} more"

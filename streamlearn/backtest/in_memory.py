@@ -1,0 +1,143 @@
+"""One stream's rounds, from arrays or data frames, ready to be played any number of times."""
+
+import logging
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from streamlearn.backtest.tables import Notify, TablePlayer
+from streamlearn.errors import InputError
+from streamlearn.kinds.columns import Columns
+from streamlearn.kinds.values import as_label, brief, numeric, plain
+from streamlearn.learner.bulk import Played
+from streamlearn.learner.schedule import Schedule
+from streamlearn.messages import RoundId
+from streamlearn.recordings.formats.in_memory import columns_from_arrays
+from streamlearn.recordings.formats.units import MixedUnits, Units
+from streamlearn.recordings.layout.not_advice import not_advice
+from streamlearn.settings import Learning, Limits
+
+if TYPE_CHECKING:
+    from streamlearn.recordings.frames import Frame
+
+_ROWS_TO_JUDGE = 200
+log = logging.getLogger("streamlearn")
+
+
+@dataclass(frozen=True)
+class HeldRounds:
+    columns: Columns  # in time order
+    order: NDArray[np.integer] | None  # the caller's row for each, where that differs
+    frame: "Frame | None"
+    stream: str
+    settings: Learning
+    limits: Limits
+    schedule: Schedule
+
+    def player(self, history_points: int = 0, with_weights: bool = False) -> TablePlayer:
+        return TablePlayer(lambda _: self.settings, self.limits, self.schedule, history_points, with_weights)
+
+    def play(self, player: TablePlayer, notify: Notify = lambda row, remark: None) -> Iterator[Played]:
+        """The rows come again from the first if the stream turns out to be of another kind."""
+        for _ in player.passes():
+            yield from player.play(self.stream, self.columns, notify)
+
+    def given_row(self, row: int) -> int:
+        return row if self.order is None else int(self.order[row])
+
+    def round_ids(self) -> Callable[[int], RoundId]:
+        """For each row as it is played: its label in the caller's index, or else its position there."""
+        ids = self.frame.round_ids() if self.frame else None
+        return self.given_row if ids is None else lambda row: ids[self.given_row(row)]
+
+    def as_given(self, values: NDArray[Any]) -> NDArray[Any]:
+        """Back in the caller's order."""
+        return values if self.order is None else values[np.argsort(self.order)]
+
+    def table(self, rows: Sequence[Mapping[str, Any]]) -> Any:
+        """In the caller's library, and by `name` where that has an index."""
+        from streamlearn.recordings.frames import Frame
+
+        columns = {name: [row[name] for row in rows] for name in rows[0]}
+        return (self.frame or Frame()).table(columns, index="name")
+
+
+def hold(
+    advice: Any,
+    outcomes: Any,
+    labels: Sequence[Any] | None,
+    stream: str,
+    settings: Learning,
+    limits: Limits | None,
+    schedule: Schedule,
+) -> HeldRounds:
+    frame = order = None
+    given = (*(advice.values() if isinstance(advice, Mapping) else [advice]), outcomes)
+    if any(type(one).__module__.startswith(("pandas", "polars")) or hasattr(one, "reindex") for one in given):
+        from streamlearn.recordings.frames import taken_apart  # arrays are spared its imports
+
+        advice, outcomes, frame = taken_apart(advice, outcomes)
+    columns = _columns(advice, outcomes, labels, settings)
+    if leaked := [name for name in columns.experts if name.strip().casefold() in ("outcome", "outcomes")]:
+        raise InputError(f"the advice has a column {leaked[0]!r}, which would win every round; drop it")
+    if frame is not None:
+        _warn_of_strangers(columns)
+        order, hidden = frame.in_time()
+        if order is not None:
+            log.warning("the rounds are not in time order, and are played by their times")
+        columns = replace(columns if order is None else columns.take(order), hidden=hidden)
+    return HeldRounds(columns, order, frame, stream, settings, limits or Limits(), schedule)
+
+
+def _columns(advice: Any, outcomes: Any, labels: Sequence[Any] | None, settings: Learning) -> Columns:
+    if getattr(advice, "ndim", 2) == 3:
+        labels = [plain(label) for label in (range(advice.shape[2]) if labels is None else labels)]
+        if len(labels) != advice.shape[2]:
+            raise InputError(f"{len(labels)} labels were given for {advice.shape[2]} probabilities")
+        table = replace(columns_from_arrays(advice, _positions(outcomes, labels)), labels=labels)
+    elif labels is not None or (table := columns_from_arrays(advice, outcomes)).advice.ndim == 3:
+        raise InputError(
+            "distributions, and their labels, go with a NumPy array of rounds × experts × labels"
+        )
+    if table.advice.dtype.char not in "?bBhHiIlLqQfd" or not table.advice.dtype.isnative:
+        table = replace(table, advice=table.advice.astype(np.float64))
+    return table if settings.kind == "label" else _without_units(table)
+
+
+def _without_units(table: Columns) -> Columns:
+    words = [one for one in table.spellings or () if isinstance(one, str)]
+    try:
+        numbers = Units().numbers(words)
+    except MixedUnits as error:
+        raise InputError(f'{error}, or pass kind="label"') from None
+    if not numbers or table.spellings is None:
+        return table
+    return replace(table, spellings=[numbers.get(str(one), one) for one in table.spellings])
+
+
+def _warn_of_strangers(columns: Columns) -> None:
+    """The caller chose the columns, so none is left out."""
+    if columns.spellings is None and columns.advice.ndim == 2:
+        rows = slice(None, None, len(columns) // _ROWS_TO_JUDGE + 1)
+        for name, why in not_advice(
+            columns.experts, columns.advice[rows].astype(float), columns.outcomes[rows]
+        ).items():
+            log.warning("column %r is played as an expert, though %s", name, why)
+
+
+def _positions(outcomes: Any, labels: Sequence[Any]) -> list[int | None]:
+    """Outcomes are labels or, where no label is a number, their positions."""
+    places = {as_label(label, False): place for place, label in enumerate(labels)}
+    if len(places) < len(labels) or None in places:
+        raise InputError(f"the labels must be distinct words or numbers, not {brief(labels)}")
+    if all(numeric(label) is None for label in places):
+        places |= {str(place): place for place in range(len(labels))}
+    read = cache(lambda outcome: as_label(outcome, False))
+    names = list(map(read, np.asarray(outcomes, object).ravel().tolist()))
+    if strangers := set(names) - places.keys() - {None}:
+        raise InputError(f"the outcome {strangers.pop()!r} is not among the labels {brief(labels)}")
+    return [places.get(name) for name in names]

@@ -1,0 +1,51 @@
+"""Says so when one round decides a backtest, as a sensor's -99999 does."""
+
+from collections.abc import Mapping
+
+import numpy as np
+from numpy.typing import NDArray
+
+from streamlearn.learner.bulk import Played
+from streamlearn.messages import Summary
+
+_SHOWN = 3
+
+
+class Outliers:
+    """Keeps the place of each number stream's widest miss."""
+
+    def __init__(self) -> None:
+        self._widest: dict[str, tuple[float, str]] = {}
+
+    def watch(self, stream: str, played: Played, lines: NDArray[np.integer]) -> None:
+        """`lines` are those of the rows played, and perhaps more."""
+        if played.model.kind.answers_with_a_number:
+            outcomes = np.asarray(played.slots.outcome)
+            misses = np.fmax(np.abs(outcomes - played.slots.prediction), 0)
+            row = misses.argmax()
+            if misses[row] > self._widest.get(stream, (0.0,))[0]:
+                place = f" (the widest miss is on line {lines[row]}, at the outcome {outcomes[row]:g})"
+                self._widest[stream] = misses[row], place
+
+    def remarks(self, summaries: Mapping[str, Summary]) -> list[str]:
+        shares = {name: share for name, summary in summaries.items() if (share := dominant_share(summary))}
+        worst_first = sorted(shares, key=lambda name: -shares[name])
+        remarks = [
+            f"one round holds {shares[name]:.0%} of the loss of stream {name!r}{self._widest.get(name, (0, ''))[1]}; "
+            "if a value there stands for a missing one, pass it with --missing"
+            for name in worst_first[:_SHOWN]
+        ]
+        more = len(shares) - _SHOWN
+        return remarks + [f"one round holds much of the loss in {more:,} more stream{'s' * (more > 1)}"] * (
+            more > 0
+        )
+
+
+def dominant_share(summary: Summary) -> float | None:
+    """The worst round's share of the loss, where chance would hardly give it so much."""
+    if summary.kind == "label" or not summary.loss > 0:
+        return None
+    share, rounds = summary.worst_loss / summary.loss, summary.rounds
+    is_most = (share > 0.5 and rounds >= 8) or (share > 0.99 and rounds >= 3)
+    is_one_of_a_few = share > 0.1 and share * rounds > 20
+    return share if is_most or is_one_of_a_few else None

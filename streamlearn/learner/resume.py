@@ -1,0 +1,63 @@
+"""Hands a stream that was played in bulk to a `Learner`, as if that had been given every round."""
+
+from collections import deque
+from collections.abc import Callable
+from math import isnan
+
+import numpy as np
+
+from streamlearn.kinds.columns import Columns
+from streamlearn.learner import open_rounds
+from streamlearn.learner.bulk import Played
+from streamlearn.learner.events import Entry
+from streamlearn.learner.learner import Learner
+from streamlearn.learner.model import Model
+from streamlearn.messages import RoundId
+
+_REMEMBERED = 250_000  # values of advice, as in a learner's own journal
+
+
+class Handover:
+    """Keeps what bulk play does not: the rounds that wait for an outcome, and the latest ones."""
+
+    def __init__(self, columns: Columns, round_id: Callable[[int], RoundId], most_open: int) -> None:
+        self._columns, self._round_id = columns, round_id
+        self._first_recent = max(len(columns) - _REMEMBERED // len(columns.experts) - 1, 0)
+        self._open: deque[tuple[Entry, bytes, int]] = deque(maxlen=most_open)
+        self._recent: list[Entry] = []
+        self._model: Model | None = None
+
+    def take(self, played: Played) -> None:
+        if played.model is not self._model:  # the table is being played again, as another kind
+            self._open.clear()
+            self._recent.clear()
+        self._model = model = played.model
+        slots, roster = played.slots, model.combiner.roster
+        is_recent = np.arange(len(slots.cells)) + played.row >= self._first_recent
+        for place in np.flatnonzero(
+            (is_recent | np.isnan(slots.outcome)) & ~np.isnan(slots.prediction)
+        ).tolist():
+            round, window = self._round_id(row := played.row + place), played.rounds.take(place)
+            slot = window.slots
+            expert = roster.names[int(slot.drawn)] if slot.drawn >= 0 else None
+            prediction = model.kind.describe(round, float(slot.prediction), expert, slot.forecast)
+            entry = Entry(round, *self._columns.row(row), prediction)
+            if is_recent[place]:
+                self._recent.append(entry)
+            if isnan(slot.outcome):
+                held = open_rounds.pack(window, roster.serials, model.kind.changes, model.memory.rule)
+                self._open.append((entry, held, row))
+
+    def hand_to(self, learner: Learner) -> Learner:
+        """`learner` is new, and has the settings that the rounds were played under."""
+        core, model = learner._core, self._model
+        if model is None:
+            return learner
+        core.use(model, model.kind.certainty)
+        core.journal.complete = self._first_recent == 0
+        for entry, held, _ in self._open:
+            model.open[str(entry.round)] = held
+            model.open_bytes += len(held)
+        for entry in [entry for entry, _, row in self._open if row < self._first_recent] + self._recent:
+            core.journal.record(str(entry.round), entry)
+        return learner
