@@ -12,12 +12,13 @@ from numpy.typing import NDArray
 from streamlearn.backtest.tables import Notify, TablePlayer
 from streamlearn.errors import InputError
 from streamlearn.kinds.columns import Columns
-from streamlearn.kinds.values import as_label, brief, numeric, plain
+from streamlearn.kinds.inference import shows_numbers
+from streamlearn.kinds.values import as_label, as_number, brief, numeric, plain
 from streamlearn.learner.bulk import Played
 from streamlearn.learner.schedule import Schedule
 from streamlearn.messages import RoundId
 from streamlearn.recordings.formats.in_memory import columns_from_arrays
-from streamlearn.recordings.formats.units import MixedUnits, Units
+from streamlearn.recordings.formats.units import MixedUnits, Units, is_no_reading
 from streamlearn.recordings.layout.not_advice import not_advice
 from streamlearn.settings import Learning, Limits
 
@@ -109,14 +110,22 @@ def _columns(advice: Any, outcomes: Any, labels: Sequence[Any] | None, settings:
 
 
 def _without_units(table: Columns) -> Columns:
-    words = [one for one in table.spellings or () if isinstance(one, str)]
+    """Among numbers, 21.4 °C is 21.4, and `unavailable` is no value."""
+    if not table.spellings:
+        return table
     try:
-        numbers = Units().numbers(words)
+        bare = Units().numbers(one for one in table.spellings if isinstance(one, str))
     except MixedUnits as error:
         raise InputError(f'{error}, or pass kind="label"') from None
-    if not numbers or table.spellings is None:
-        return table
-    return replace(table, spellings=[numbers.get(str(one), one) for one in table.spellings])
+    spellings = [bare.get(str(one), one) for one in table.spellings]
+    numbers = [np.nan if is_no_reading(one) else as_number(one) for one in spellings]
+    if None in numbers or not (bare or (shows_numbers(spellings) and any(map(is_no_reading, spellings)))):
+        return replace(table, spellings=spellings)
+    values = np.array([*numbers, np.nan])
+    advice, outcomes = (
+        values[np.nan_to_num(one, nan=-1).astype(int)] for one in (table.advice, table.outcomes)
+    )
+    return Columns(table.experts, advice, outcomes)
 
 
 def _warn_of_strangers(columns: Columns) -> None:
@@ -129,7 +138,7 @@ def _warn_of_strangers(columns: Columns) -> None:
             log.warning("column %r is played as an expert, though %s", name, why)
 
 
-def _positions(outcomes: Any, labels: Sequence[Any]) -> list[int | None]:
+def _positions(outcomes: Any, labels: Sequence[Any]) -> list[float]:
     """Outcomes are labels or, where no label is a number, their positions."""
     places = {as_label(label, False): place for place, label in enumerate(labels)}
     if len(places) < len(labels) or None in places:
@@ -140,4 +149,4 @@ def _positions(outcomes: Any, labels: Sequence[Any]) -> list[int | None]:
     names = list(map(read, np.asarray(outcomes, object).ravel().tolist()))
     if strangers := set(names) - places.keys() - {None}:
         raise InputError(f"the outcome {strangers.pop()!r} is not among the labels {brief(labels)}")
-    return [places.get(name) for name in names]
+    return [places.get(name, np.nan) for name in names]

@@ -5,6 +5,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from streamlearn.backtest.chunks import play_chunks
+from streamlearn.backtest.look_alikes import look_alikes
 from streamlearn.backtest.run import Backtest, Run
 from streamlearn.errors import InputError
 from streamlearn.recordings.chunk import Irregular
@@ -30,7 +31,7 @@ def replay_recording(run: Run, state_dir: Path | None = None) -> Backtest:
     ):
         cause = f"; {run.notices[0]}" if run.notices else ""
         raise InputError(f"{run.recording.name} holds no round with usable advice{cause}")
-    run.notices += run.outliers.remarks(backtest.summaries)
+    run.notices += run.outliers.remarks(backtest.summaries) + look_alikes(backtest.summaries)
     return backtest
 
 

@@ -1,9 +1,9 @@
 """A caller's pandas or polars frame: its rounds' ids and times going in, and its own type coming out."""
 
+import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from datetime import date
 from typing import Any
 
 import narwhals as nw
@@ -16,6 +16,8 @@ from streamlearn.kinds.values import brief
 from streamlearn.messages import RoundId
 from streamlearn.recordings.formats.times import TimeParser
 from streamlearn.recordings.time_order import Timeline, passes_midnight, time_order
+
+_DATE = re.compile(r"\d{1,4}([-/.])\d\d?\1\d{2,4}\b|\d{4}-\d\d-\d\dT")
 
 
 @dataclass(frozen=True)
@@ -117,7 +119,7 @@ def taken_apart(advice: Any, outcomes: Any) -> tuple[Any, Any, Frame]:
         "polars",
     ):
         return advice, outcomes, Frame(None, index, [], name)
-    timed = [one for one in frame.columns if any(isinstance(cell, date) for cell in advice[one].head(1))]
+    timed = [one for one in frame.columns if any(_DATE.match(str(cell)) for cell in advice[one].head(1))]
     times = None
     if len(timed) == 1:
         times, frame = frame.to_native()[timed[0]], frame.drop(timed)

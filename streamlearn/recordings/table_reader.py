@@ -77,7 +77,8 @@ class TableReader:
         """A pass over the times alone, since a round once played or published cannot be taken back."""
         time = self.layout.time
         assert time is not None
-        batches = ((time.times(frame), self._streams(frame)) for frame, _ in self._frames(Expectation()))
+        frames = self._grid.skim([*time.names, *filter(None, [self.layout.stream])])
+        batches = ((time.times(frame), self._streams(frame)) for frame in frames if len(frame))
         return survey(batches, time.parser.zoned)
 
     @property

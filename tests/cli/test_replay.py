@@ -176,3 +176,9 @@ def test_a_round_that_holds_most_of_the_loss_is_named_and_may_be_declared_missin
     assert ["b", "0.5000", "9", "20.25", "-11.25", "1.5", "1.5"] in [
         line.split() for line in done.stdout.splitlines()
     ]
+
+
+def test_whole_numbers_with_a_unit_are_numbers_and_names_alike_are_noted():
+    done = cli("replay", "-", "--json", input="stream,a,outcome\nNorth,21 °C,22 °C\nnorth,21 °C,23 °C\n")
+    assert [one["mae"] for one in json.loads(done.stdout)["streams"].values()] == [1, 2]
+    assert "'North' and 'north' are kept apart" in done.stderr

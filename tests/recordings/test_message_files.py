@@ -170,6 +170,13 @@ def test_a_fault_in_pretty_json_is_placed_at_its_message(save):
         list(recording.messages())
 
 
+def test_an_outcome_that_is_unavailable_leaves_the_advice(save):
+    with open_recording(save(lines({**ROUNDS[0], "outcome": "unavailable"}))) as recording:
+        assert [(one.advice, one.outcome) for _, one in recording.messages()] == [({"a": 1.5}, None)]
+        with pytest.raises(Irregular):
+            list(recording.chunks())
+
+
 def test_a_value_in_a_message_may_be_declared_missing(save):
     path = save(lines({"round": 1, "advice": {"a": -999.0, "b": 1}, "outcome": -999}))
     with open_recording(path, ReadOptions(missing=("-999",))) as recording:

@@ -180,3 +180,8 @@ def test_a_column_that_forecasts_nothing_is_left_out_with_a_note(save, read, nam
         assert recording.notes[0].startswith(f"column {name!r} left out")
         assert recording.notes[1] == "the experts are 'a', 'error_model'"
     assert list(read(path, experts=(name, "a"))[0][2]) == [name, "a"]
+
+
+def test_teams_and_numbers_are_no_experts_on_labels(save, read):
+    path = save("home,horizon,ann,outcome\nVilla,1,H,H\nLeeds,2,A,D\nDerby,3,H,H\n")
+    assert [advice for _, _, advice, _ in read(path)] == [{"ann": "H"}, {"ann": "A"}, {"ann": "H"}]

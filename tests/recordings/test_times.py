@@ -114,6 +114,24 @@ def test_a_date_may_come_in_parts(save, read):
     assert [row[1] for row in rounds] == ["2024-12-31", "2025-01-02"]
 
 
+def test_an_issue_time_beside_a_target_time_is_not_passed_over(save, read):
+    with pytest.raises(InputError, match="line 3: round '2025-01-02' is also on line 2"):
+        read(
+            save(
+                "ds,cutoff,ann,outcome\n"
+                + "".join(f"2025-01-0{t},2024-12-3{c},1.5,2\n" for t in "23" for c in "01")
+            )
+        )
+
+
+@pytest.mark.parametrize(("name", "cells"), [("round", "3 2 1"), ("date", "Tue Wed Mon")])
+def test_an_order_that_cannot_be_checked_is_noted(save, name, cells):
+    with open_recording(
+        save(f"{name},ann,outcome\n" + "".join(f"{c},1,1\n" for c in cells.split()))
+    ) as recording:
+        assert any("played as they stand" in note for note in recording.notes)
+
+
 def test_outcomes_matched_by_position_move_with_their_rounds(save, read):
     rounds = read(
         save("date,ann\n2025-01-02,2\n2025-01-01,1\n"), outcomes=str(save("y\n2\n1\n", "truth.csv"))

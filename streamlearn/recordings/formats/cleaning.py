@@ -34,7 +34,7 @@ class Cleaner:
         floats = [column for column in frame if column.dtype == pl.Float64]
         frame = frame.with_columns(column.fill_nan(None) for column in floats if column.is_nan().any())
         self._expect_more_like(frame)
-        return self._readings.without_sentinels(frame)
+        return self._readings.finished(frame)
 
     def _with_text_tidied(self, frame: pl.DataFrame, lines: Lines) -> pl.DataFrame:
         """Works on the distinct cells of all text columns at once, which are usually a handful."""

@@ -5,6 +5,7 @@ import io
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 
 import numpy as np
 import polars as pl
@@ -48,8 +49,7 @@ class DelimitedGrid(Grid):
         self._set_header(_fitted_to_body(header, body), index + 1)
 
     def batches(self, expected: Expectation) -> Iterator[tuple[pl.DataFrame, Lines]]:
-        size = min(PIECE_BYTES, _MAX_CELLS_PER_PIECE * self._bytes_per_cell())
-        for line, count, piece in self.source.pieces(size, self._header_end, quoted=True):
+        for line, count, piece in self.source.pieces(self._piece_bytes(), self._header_end, quoted=True):
             frame = self._as_expected(piece, count, expected) if expected.types else None
             if frame is None:
                 frame = self._parsed(piece, count, Expectation())
@@ -57,6 +57,21 @@ class DelimitedGrid(Grid):
                 yield self._line_by_line(piece, line)
             else:
                 yield without_blank_rows(frame, np.arange(line, line + count))
+
+    def skim(self, names: Sequence[str]) -> Iterator[pl.DataFrame]:
+        for line, count, piece in self.source.pieces(self._piece_bytes(), self._header_end, quoted=True):
+            frame = None
+            if not _has_comments(piece) and not (b'"' in piece and b' "' in piece):
+                with suppress(pl.exceptions.PolarsError):
+                    schema = dict.fromkeys(self.names, pl.String)
+                    cells = pl.scan_csv(piece, has_header=False, separator=self.separator, schema=schema)
+                    frame = cells.select(names).collect()
+            if frame is None or len(frame) != count:
+                frame = self._line_by_line(piece, line)[0][list(names)]
+            yield without_blank_rows(frame, np.arange(len(frame)))[0]
+
+    def _piece_bytes(self) -> int:
+        return min(PIECE_BYTES, _MAX_CELLS_PER_PIECE * self._bytes_per_cell())
 
     def _bytes_per_cell(self) -> int:
         body = self.source.first_lines()[self._header_end :]
@@ -77,7 +92,7 @@ class DelimitedGrid(Grid):
 
     def _parsed(self, piece: bytes, count: int, expected: Expectation) -> pl.DataFrame | None:
         """The piece as a frame, provided that each line is one row with the right number of cells."""
-        if piece.startswith(b"#") or (b"#" in piece and b"\n#" in piece):
+        if _has_comments(piece):
             return None
         try:
             frame = pl.read_csv(
@@ -138,6 +153,10 @@ class DelimitedGrid(Grid):
             cause = f"the row has {cells} and the header {len(self.names)}; {fix} {self.separator!r}"
             raise self.source.error(cause, line)
         return True
+
+
+def _has_comments(piece: bytes) -> bool:
+    return piece.startswith(b"#") or (b"#" in piece and b"\n#" in piece)
 
 
 def _split(lines: Sequence[str], separator: str) -> list[list[str]]:

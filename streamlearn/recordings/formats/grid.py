@@ -34,6 +34,10 @@ class Grid(ABC):
     def batches(self, expected: Expectation) -> Iterator[tuple[pl.DataFrame, Lines]]:
         """Rows that are not blank, with their line numbers. `expected` may change between batches."""
 
+    def skim(self, names: Sequence[str]) -> Iterator[pl.DataFrame]:
+        """A quick pass over a few columns. Faults in the others may go unseen."""
+        return (frame[list(names)] for frame, _ in self.batches(Expectation()) if len(frame))
+
     def _set_header(self, cells: Sequence[str], line: int | None) -> None:
         tidy = [tidy_name(cell) for cell in cells]
         # pandas gives these names to an index that had none.

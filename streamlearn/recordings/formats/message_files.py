@@ -10,13 +10,15 @@ from typing import Any, TypeVar
 import msgspec
 
 from streamlearn.errors import InputError
-from streamlearn.kinds.values import make_storable
+from streamlearn.kinds.inference import shows_numbers
+from streamlearn.kinds.values import make_storable, name_experts
 from streamlearn.messages import Recorded, with_whole_round
 from streamlearn.recordings.formats.grid import tidy_name
 from streamlearn.recordings.formats.message_order import in_time_order, is_shuffled
 from streamlearn.recordings.formats.message_times import Entry, unix_seconds
 from streamlearn.recordings.formats.message_values import MessageValues
 from streamlearn.recordings.formats.source import Source
+from streamlearn.recordings.formats.units import is_no_reading
 from streamlearn.recordings.options import ReadOptions
 
 T = TypeVar("T")
@@ -69,7 +71,7 @@ class MessageFile:
         self.is_json_lines = source.format == "json"
         if self.is_json_lines:
             self._look_at_first_line()
-        self._tidies_names = self.is_json_lines  # an export or a capture names streams as the broker did
+        self._is_plain = self.is_json_lines  # an export or a capture is as the broker delivered it
         # A recording of the bus is played as the daemon got it; a file of rounds is tidied as a table is.
         first: list[Recorded] = []
         with suppress(InputError):  # it is raised again when that line's turn comes
@@ -126,11 +128,14 @@ class MessageFile:
             self._parse, self.is_json_lines = self._delivery_line, False
 
     def _complete(self, message: Recorded, line: int) -> None:
-        if self._tidies_names and message.stream:
+        if self._is_plain and message.stream:
             message.stream = tidy_name(message.stream)
         if not message.stream:
             message.stream = self._options.stream
-        if message.outcome != message.outcome:
+        no_reading = self._is_plain and is_no_reading(message.outcome)
+        if message.outcome != message.outcome or (
+            no_reading and shows_numbers(name_experts(message.advice or {}).values())
+        ):
             message.outcome = None
         if message.time is not None:
             try:

@@ -7,7 +7,7 @@ from streamlearn.kinds.values import name_experts, numeric
 from streamlearn.messages import Recorded
 from streamlearn.recordings.formats.message_times import Entry
 from streamlearn.recordings.formats.source import Source
-from streamlearn.recordings.formats.units import NO_READING, MixedUnits, Units
+from streamlearn.recordings.formats.units import MixedUnits, Units, is_no_reading
 from streamlearn.recordings.options import ReadOptions
 
 
@@ -36,9 +36,9 @@ class MessageValues:
 
     def _value(self, value: Any, units: Units | None) -> Any:
         if units and isinstance(value, str):
-            if value.lower() in NO_READING:
+            if is_no_reading(value):
                 return None
             if (number := numeric(units.numbers([value]).get(value))) is not None:
                 self._source.note(f"values in {units.unit} are read as numbers")
-                value = number
+                value = float(number)
         return None if value in self._words or numeric(value) in self._numbers else value

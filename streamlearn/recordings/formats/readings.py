@@ -12,6 +12,7 @@ from streamlearn.recordings.options import ReadOptions
 
 _HAS_UNIT = r"^\W*\d.*[\p{L}°\p{Sc}]|^\W*([A-Z]{3}\s|\p{Sc}\s?)\W?\d"
 _NO_READING = rf"(?i)^\s*({'|'.join(NO_READING)})\s*$"
+_ODD = f"{_HAS_UNIT}|{_NO_READING}"
 
 
 class Readings:
@@ -26,7 +27,9 @@ class Readings:
         text = frame.select(pl.col(pl.String))
         if not text.width:
             return frame
-        odd = text.select(pl.all().str.contains(f"{_HAS_UNIT}|{_NO_READING}").any()).row(0, named=True)
+        if not (self._options.missing or pl.concat(text.get_columns()).str.contains(_ODD).any()):
+            return frame
+        odd = text.select(pl.all().str.contains(_ODD).any()).row(0, named=True)
         has_numbers = any(map(_holds_numbers, frame.head(64)))
         changed = []
         for column in text:
@@ -42,8 +45,10 @@ class Readings:
             changed.append(column)
         return frame.with_columns(changed)
 
-    def without_sentinels(self, frame: pl.DataFrame) -> pl.DataFrame:
-        """-999 stands for -999.0 too."""
+    def finished(self, frame: pl.DataFrame) -> pl.DataFrame:
+        """Once the cells are numbers: 21 °C is no class id, and -999 stands for -999.0 too."""
+        whole = [name for name, dtype in frame.schema.items() if dtype == pl.Int64]
+        frame = frame.cast({name: pl.Float64 for name in whole if self._units[name].unit})
         sentinels = self._options.missing_numbers
         return frame.with_columns(_without(column, sentinels) for column in frame) if sentinels else frame
 

@@ -17,12 +17,14 @@ import polars as pl
 from numpy.typing import NDArray
 
 from streamlearn.kinds.columns import EXACT, Columns, Row
+from streamlearn.kinds.inference import shows_numbers
 from streamlearn.messages import RoundId, Value
 from streamlearn.recordings.chunk import Chunk, Irregular
 from streamlearn.recordings.formats.grid import Lines, tidy_name
 from streamlearn.recordings.formats.message_files import decode
 from streamlearn.recordings.formats.repeated_ids import repeat_finder
 from streamlearn.recordings.formats.source import Source
+from streamlearn.recordings.formats.units import is_no_reading
 from streamlearn.recordings.options import ReadOptions
 
 PIECE_BYTES = 2 << 20
@@ -142,6 +144,8 @@ class RegularLines:
                 if (value := key[1] if isinstance(key, tuple) else key) is not None and value == value:
                     codes[key] = float(len(spellings))
                     spellings.append(value)
+            if any(map(is_no_reading, spellings)) and shows_numbers(spellings):
+                raise Irregular  # only its own message tells whether it is a label
             decimal = _has_float(spellings)
             values = _as_floats(list(map(codes.__getitem__, keys)))
         advice, experts = values[: height * width].reshape(height, width), self._experts

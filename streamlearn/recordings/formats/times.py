@@ -29,6 +29,7 @@ _PARTS = (
 )
 _ISO = [f"%Y-%m-%d{clock}" for clock in ("", "T%H:%M:%S", " %H:%M:%S", "T%H:%M", " %H:%M")]
 _ISO += [f"%Y-%m-%d{gap}%H:%M:%S%.f{zone}" for gap in "T " for zone in ("", "%#z")]
+_CLOCKS = ["", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p"]
 _YEAR_FIRST = ["%Y %m %d", "%Y %B %d", "%G w%V %u"]
 _NAMED_MONTH = ["%d %b %y", "%d %b %Y", "%b %d %Y"]
 _ORDERS = {"dmy": ["%d %m %y", "%d %m %Y"], "mdy": ["%m %d %y", "%m %d %Y"], "ymd": ["%y %m %d"]}
@@ -46,12 +47,14 @@ class TimeParser:
         """Reads until day and month can be told apart. Failing that, gives a note or raises ValueError."""
         dates = pl.Series(dtype=pl.String)
         for column in batches:
-            if column.dtype != pl.String or len(self._orders) == 1 or _iso_format(column):
+            if column.dtype != pl.String or len(self._orders) == 1 or column.str.contains(r"^\d{4}").any():
                 return None
             found = _parts(column)["date"].unique(maintain_order=True)
             dates = dates.append(found.filter(found.str.contains(r"^\d\d?[-/.] ?\d\d?[-/.]")))
             if not len(dates := dates.unique(maintain_order=True)):
-                return None
+                if found.count() or len(column) > 64:  # dates of another form, or none
+                    return None
+                continue
             readings = _likeliest({order: _dates(dates, order) for order in self._orders}, dates)
             if len(readings) == 1:
                 self._orders = list(readings)
@@ -84,9 +87,10 @@ class TimeParser:
             numbers
         ):
             return _from_numbers(text.str.strip_chars().cast(pl.Float64, strict=False))
-        if (layout := _iso_format(text)) and not (local and "z" in layout):  # ten times as fast
+        layout = _usual_layout(text, self._orders[0])
+        if layout and not (local and "z" in layout):  # ten times as fast
             times = text.str.to_datetime(layout, time_unit="us", strict=False, cache=False)
-            if times.null_count() == text.null_count():
+            if times.null_count() == text.null_count() and (times.dt.year() > 999).all():
                 return self.parse(times)
         return self._from_parts(_parts(text), local)
 
@@ -117,11 +121,16 @@ class TimeParser:
         return parts.select(pl.when(number("hour") <= 25).then(micros).cast(TIME)).to_series()
 
 
-def _iso_format(text: pl.Series) -> str | None:
+def _usual_layout(text: pl.Series, order: str) -> str | None:
+    """The layout of the first cell, if Polars can read it whole."""
     first = text.drop_nulls().head(1)
-    if not first.str.contains(r"^\d{4}-\d\d-\d\d").any():
+    if first.str.contains(r"^\d{4}-\d\d-\d\d").any():
+        layouts = _ISO
+    elif order != "ymd" and (mark := first.str.extract(r"^\d\d?([-/.])\d\d?.\d{4}")).count():
+        layouts = [_ORDERS[order][1].replace(" ", mark[0]) + clock for clock in _CLOCKS]
+    else:
         return None
-    return next((layout for layout in _ISO if first.str.to_datetime(layout, strict=False).count()), None)
+    return next((layout for layout in layouts if first.str.to_datetime(layout, strict=False).count()), None)
 
 
 def _parts(text: pl.Series) -> pl.DataFrame:

@@ -47,6 +47,10 @@ class Units:
         return {cell: number for cell, (number, *_) in found.items()}
 
 
+def is_no_reading(value: object) -> bool:
+    return isinstance(value, str) and value.strip().lower() in NO_READING
+
+
 def _is_measured(number: str, unit: str, spaced: bool) -> bool:
     """1st, 5G, 720p and 3 stars are labels."""
     return bool(

@@ -1,15 +1,17 @@
 """What names and first values give away: dates, ids, counters, remarks and units are not advice."""
 
 import re
+from itertools import pairwise
 
+import numpy as np
 import polars as pl
 
 from streamlearn.recordings.formats.cleaning import MISSING, as_ids, as_text
 from streamlearn.recordings.formats.grid import Grid, name_key
 from streamlearn.recordings.formats.units import NO_READING
-from streamlearn.recordings.layout.not_advice import words_of
+from streamlearn.recordings.layout.not_advice import Floats, words_of
 
-TIME_NAME = re.compile(r"((.* )?(date|datetime|timestamp)|time|ts)( (utc|gmt|local))?")
+TIME_NAME = re.compile(r"((.* )?(date|datetime|timestamp)|time|ts|datum|fecha)( (utc|gmt|local))?")
 HOUR_NAME = re.compile(
     r"((delivery|trading|settlement|operating|opr|local) )?(hour|hr|he|period|interval|time)"
     r"( ?(end(ing)?|beginning|start(ing)?|of day))?( (utc|local|[a-z]{1,2}[sdp]?t))?"
@@ -26,6 +28,7 @@ _DATE = (
     rf"|\d{{8}}T\d|\d{{1,2}}\.?[- ]{_MONTH}[- ,]+\d|{_MONTH}[- ]\d)"
 )
 _NO_READING = "|".join(NO_READING)
+_NOTHING = re.compile(rf"{MISSING}|[-–—]+|(?i:{_NO_READING})")
 _ROWS_TO_JUDGE = 8  # fewer values than this may count upwards by chance
 
 
@@ -53,7 +56,7 @@ def _first_cells(column: pl.Series) -> list[str]:
 
 
 def _starts_with_numbers(column: pl.Series) -> bool:
-    cells = [cell for cell in _first_cells(column) if cell.strip().lower() not in NO_READING]
+    cells = [cell for cell in _first_cells(column) if not _NOTHING.fullmatch(cell.strip())]
     return bool(cells) and all(map(_NUMBER.fullmatch, cells))
 
 
@@ -96,6 +99,14 @@ def is_counter(column: pl.Series, outcomes: pl.Series | None) -> bool:
     return bool(2 * (misses < max(2, abs(ids[-1] - ids[0]) / 10)).sum() <= len(ids))
 
 
+def doubt_about_order(column: pl.Series) -> str | None:
+    """For a column of ids that gave no times."""
+    cells = _first_cells(column)
+    if len(cells) > 1 and all(map(str.isdecimal, cells)) and column.name.casefold() == "round":
+        return "counts down" if all(int(a) > int(b) for a, b in pairwise(cells)) else None
+    return "has no times that can be put in order" if TIME_NAME.fullmatch(words_of(column.name)) else None
+
+
 def best_round_column(grid: Grid, sample: pl.DataFrame, ids: list[str], within: list[str]) -> str | None:
     """One that does not repeat, if there is one."""
     ranked = sorted(ids, key=grid.unnamed.__contains__)
@@ -117,23 +128,31 @@ def without_remarks(sample: pl.DataFrame, experts: list[str], outcome: str | Non
         outcomes = _words(sample[example])
         if _starts_with_numbers(sample[example]):
             remarks += [name for name in text if _never_says_a_number(sample[name])]
-        else:
-            many = max(_ROWS_TO_JUDGE, 2 * len(outcomes))
-            varied = [name for name in text if sample[name].n_unique() >= many]
-            remarks += [name for name in varied if not _words(sample[name]).is_in(outcomes.implode()).any()]
+        elif not all(map(_NOTHING.fullmatch, outcomes)):
+            agreeing = [name for name in text if _words(sample[name]).is_in(outcomes.implode()).any()]
+            only_words = not outcomes.str.contains(r"\d|^(true|false|yes|no)$").any()
+            enough = 3 if agreeing and only_words else max(_ROWS_TO_JUDGE, 2 * len(outcomes))
+            remarks += [name for name in text if name not in agreeing and sample[name].n_unique() >= enough]
+            remarks += numeric if agreeing and only_words else []
     return [name for name in experts if name not in remarks] or experts
 
 
-def numbers_in(column: pl.Series) -> pl.Series:
-    """Roughly, to judge a column before the file's decimal mark is settled."""
-    if column.dtype.is_numeric() or column.dtype == pl.Boolean:
-        return column.cast(pl.Float64)
-    if column.dtype.is_nested() or column.dtype == pl.Binary:
-        return pl.Series(dtype=pl.Float64).clear(len(column))
-    text = column.cast(pl.String)
-    number = text.cast(pl.Float64, strict=False)
-    if number.null_count() == text.null_count():
-        return number
+def numbers_in(columns: list[pl.Series]) -> Floats:
+    """Rows × columns, roughly: to judge them before the file's decimal mark is settled."""
+    text = pl.concat(
+        pl.Series(dtype=pl.String).clear(len(one))
+        if one.dtype.is_nested() or one.dtype == pl.Binary
+        else one.cast(pl.String)
+        for one in columns
+    )
+    numbers = text.cast(pl.Float64, strict=False)
+    if numbers.null_count() > text.null_count():
+        written = text.unique().drop_nulls()
+        numbers = numbers.fill_null(text.replace_strict(written, _undressed(written), default=None))
+    return np.reshape(numbers.to_numpy(), (len(columns), -1)).T
+
+
+def _undressed(text: pl.Series) -> pl.Series:
     digits = (
         text.str.replace("−", "-")
         .str.replace_all(r"(\d)[\s'’](\d{3})", "$1$2")
@@ -142,7 +161,7 @@ def numbers_in(column: pl.Series) -> pl.Series:
     point = digits.str.replace_all(r"[.,](\d{3}[.,])", "$1").str.replace(",", ".")
     # 1,234 may be either, and so proves nothing.
     rough = point.cast(pl.Float64, strict=False).set(digits.str.contains(r"^-?[1-9]\d{0,2}(,\d{3})+$"), None)
-    return number.fill_null(rough / (1 + 99 * text.str.contains("%").cast(pl.Int8)))
+    return rough / (1 + 99 * text.str.contains("%").cast(pl.Int8))
 
 
 def _never_says_a_number(column: pl.Series) -> bool:

@@ -4,19 +4,19 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-import numpy as np
 import polars as pl
 
 from streamlearn.recordings.formats.grid import Grid, name_key
 from streamlearn.recordings.layout.guesses import (
     best_round_column,
+    doubt_about_order,
     is_counter,
     is_id,
     numbers_in,
     without_remarks,
 )
 from streamlearn.recordings.layout.not_advice import not_advice
-from streamlearn.recordings.layout.time_columns import TimeColumns, find_time_columns
+from streamlearn.recordings.layout.time_columns import TimeColumns, find_time_columns, has_second_date
 from streamlearn.recordings.options import ReadOptions, glob_matches
 
 Purpose = Literal["rounds", "examples", "outcomes"]  # to replay, to fit, or as the second file
@@ -76,6 +76,15 @@ def find_layout(grid: Grid, sample: pl.DataFrame, options: ReadOptions, purpose:
             source.note(f"columns {listed(time.names)} together are the round id")
         elif round_ is not None:
             source.note(f"column {round_!r} is the round id")
+    if time and named_by_time and has_second_date(sample, [name for name in ids if name not in time.names]):
+        guessed = False  # an issue time and a target time: rows that share either are not simply one moment
+    for name in (
+        filter(None, (round_, *ids)) if not time and not options.time_column and purpose == "rounds" else ()
+    ):
+        if doubt := doubt_about_order(sample[name]):
+            source.note(
+                f"column {name!r} {doubt}; the rows are played as they stand, so put the oldest first"
+            )
     if time and not named_by_time:
         source.note(f"the times are in {listed(time.names)}")
     others = [name for name in others if name != round_ and name not in (time.names if time else ())]
@@ -125,13 +134,18 @@ def _time_columns(
 
 
 def _not_advice(sample: pl.DataFrame, experts: list[str], outcome: str | None) -> dict[str, str]:
-    if len(experts) < 2:
+    if len(experts) < (2 if outcome else 3):
         return {}
     rows = sample.gather_every(len(sample) // _ROWS_TO_JUDGE + 1)
-    cells = np.column_stack([numbers_in(rows[name]).to_numpy() for name in experts])
-    return not_advice(
-        experts, cells, numbers_in(rows[outcome]).to_numpy() if outcome else np.full(len(rows), np.nan)
+    cells = numbers_in([rows[name] for name in experts])
+    if outcome:
+        return not_advice(experts, cells, numbers_in([rows[outcome]])[:, 0])
+    middle = pl.DataFrame(cells, orient="row", nan_to_null=True).select(
+        pl.concat_list(pl.all()).list.median()
     )
+    return not_advice(
+        experts, cells, middle.to_series().to_numpy()
+    )  # it stands in for a second file's outcomes
 
 
 def check_globs(grid: Grid, options: ReadOptions, experts: Sequence[str], flag: str = "--experts") -> None:

@@ -8,13 +8,14 @@ from datetime import datetime
 import polars as pl
 
 from streamlearn.recordings.formats.cleaning import as_ids, as_text
-from streamlearn.recordings.formats.grid import Expectation, Grid
+from streamlearn.recordings.formats.grid import Grid
 from streamlearn.recordings.formats.times import TimeParser
 from streamlearn.recordings.layout.guesses import HOUR_NAME, TIME_NAME
 from streamlearn.recordings.layout.not_advice import words_of
 from streamlearn.recordings.time_order import passes_midnight
 
 _DAY = 86_400
+_ISSUE_OR_TARGET = r"cutoff|issue|origin|reference|run|target|valid|forecast"
 
 
 @dataclass(frozen=True)
@@ -52,7 +53,9 @@ class TimeColumns:
     def _written_date(self, frame: pl.DataFrame) -> pl.Series:
         first, *rest = (frame[name] for name in self.date)
         for part in rest:
-            first = as_text(first) + "-" + as_text(part).str.zfill(2)
+            first = (
+                as_text(first) + ("-W" if words_of(part.name) == "week" else "-") + as_text(part).str.zfill(2)
+            )
         return first
 
 
@@ -69,13 +72,15 @@ def find_time_columns(
     date = [name for name in timed if name not in hours and words_of(name) != "year"][:1]
     if not date and {"year", "month"} <= by_words.keys():
         date = [by_words[part] for part in ("year", "month", "day") if part in by_words]
+    elif not date and {"year", "week"} <= by_words.keys():
+        date = [by_words["year"], by_words["week"]]
     if not date:
         date, hours = [name for name in timed if words_of(name) != "year" or len(candidates) == 1][:1], []
     if not date:
         return None
     found = TimeColumns(date, TimeParser(date_order))
     try:
-        note = found.parser.settle(frame[date[0]] for frame, _ in grid.batches(Expectation()))
+        note = found.parser.settle(frame[date[0]] for frame in grid.skim(date))
     except ValueError as doubt:
         raise grid.source.error(f"column {date[0]!r}: {doubt}; pass --date-order dmy or mdy") from None
     if note:
@@ -85,6 +90,11 @@ def find_time_columns(
         return None
     is_whole_days = (times.dt.time().cast(pl.Int64) == 0).all() and words_of(date[-1]) != "month"
     return _with_hour(found, sample[hours[0]]) if hours and is_whole_days else found
+
+
+def has_second_date(sample: pl.DataFrame, others: Sequence[str]) -> bool:
+    """Whether one of these columns is an issue time or a target time, beside the round's own."""
+    return any(re.search(_ISSUE_OR_TARGET, words_of(name)) and _holds_times(sample[name]) for name in others)
 
 
 def _with_hour(found: TimeColumns, column: pl.Series) -> TimeColumns:
