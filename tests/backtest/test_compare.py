@@ -63,7 +63,7 @@ def mixed(tmp_path):
 
 def test_every_rule_scores_as_replay_does_and_the_best_wins():
     [found] = compare(NUMBERS, "--delay", 2)
-    rules = ("auto", "mlpol", "boa", "ewa", "fixed-share", "ridge", "mean")
+    rules = ("auto", "mlpol", "mlprod", "boa", "ewa", "fixed-share", "ridge", "mean")
     expected = {rule: pooled(replay(NUMBERS, "--delay", 2, "--rule", rule).values()) for rule in rules}
     assert losses(found) == expected
     assert losses(found, "baseline") == {"plain mean": pytest.approx(expected["mean"])}
@@ -123,7 +123,7 @@ def test_a_rule_over_its_limit_is_left_out(flags):
     table = ",".join(f"e{n}" for n in range(201)) + ",outcome\n" + "1.5," * 201 + "1.5\n"
     [found] = compare("-", *flags, input=table)
     assert list(found["left_out"]) == ["ridge"]
-    assert (len(losses(found)), found["winner"]) == ((0, None) if flags else (6, "auto"))
+    assert (len(losses(found)), found["winner"]) == ((0, None) if flags else (7, "auto"))
 
 
 def test_a_pool_gives_the_same_result_with_streams_split_among_its_processes(mixed):

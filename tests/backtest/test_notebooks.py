@@ -68,9 +68,11 @@ def test_newest_first_is_played_in_time_order_and_answered_as_given(table, relab
     pd.testing.assert_frame_equal(backwards.weights, forwards.weights[::-1])
 
 
-def test_rounds_of_one_time_are_predicted_together(table):
-    expected = replay(table, block=3).summary
-    table.index = table.index[:20].repeat(3)
+@pytest.mark.parametrize("together", [3, 5_000])
+def test_rounds_of_one_time_are_predicted_together(table, together):
+    table = pd.concat([table] * 250, ignore_index=True)
+    expected = replay(table, block=together).summary
+    table.index = pd.date_range("2025-01-01", periods=len(table) // together).repeat(together)
     assert replay(table).summary == expected
 
 
@@ -155,11 +157,9 @@ def test_units_and_sentinels_are_not_passed_over(table, caplog):
 
 def test_compare_ranks_as_the_command_does():
     path = ROOT / "tests/rules/reference/numbers.csv"
-    ranking = streamlearn.compare(
-        pd.read_csv(path, index_col="round", float_precision="round_trip"), "outcome", delay=2
-    )
+    ranking = streamlearn.compare(pl.read_csv(path).drop("round"), "outcome", delay=2)
     (expected,) = json.loads(cli("compare", path, "--delay", 2, "--json").stdout)["comparisons"]
-    assert ranking[["role", "mean_loss"]].reset_index().to_dict("records") == expected["ranking"]
+    assert ranking["name", "role", "mean_loss"].to_dicts() == expected["ranking"]
 
 
 def test_the_report_in_a_notebook_keeps_names_as_text(table):
