@@ -1,4 +1,4 @@
-"""The engine, `Learner`, arrays and files are given the same odd rounds, and must answer the same, to the bit."""
+"""The engine, `Learner`, arrays and files get the same odd rounds, and must answer the same, to the bit."""
 
 import json
 import tempfile
@@ -81,7 +81,7 @@ def test_json_lines_are_answered_as_the_daemon_answers_them(stream):
 @quick
 @given(streams())
 def test_the_learner_answers_as_the_daemon_does(stream):
-    (rounds, chosen), rig, learner = stream, Rig(defaults=stream[1]), Learner(**stream[1])
+    rounds, rig, learner = stream[0], Rig(defaults=stream[1]), Learner(**stream[1])
     for t, (advice, outcome) in enumerate(rounds):
         expected, found = (
             [one for one in rig.send({"round": t, "advice": advice}, "default") if "prediction" in one],

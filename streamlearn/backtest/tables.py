@@ -17,7 +17,7 @@ from streamlearn.messages import Rejection, Summary
 from streamlearn.settings import Learning, Limits
 
 Notify = Callable[[int, Rejection], None]  # with the row
-_GLANCE = 4_096  # rows; a night of zeros is usually over by then, which spares a second pass
+_GLANCE = 32_768  # cells; a night of zeros is usually over by then, which spares a second pass
 
 
 class TablePlayer:
@@ -89,7 +89,7 @@ class TablePlayer:
     def _look_ahead(self, name: str, found: Finding | Evidence, columns: Columns) -> Finding | Evidence:
         if not isinstance(found, Evidence) and found[1] is not Certainty.PROVISIONAL:
             return found
-        rows = slice(None if isinstance(found, Evidence) else _GLANCE)
+        rows = slice(None if isinstance(found, Evidence) else _GLANCE // len(columns.experts))
         cells = np.union1d(columns.advice[rows], columns.outcomes[rows])
         if name in self.numeric or shows_numbers(map(columns.value, cells[np.isfinite(cells)].tolist())):
             self.numeric.add(name)

@@ -24,7 +24,7 @@ from streamlearn.learner.model import Model
 from streamlearn.learner.schedule import Schedule
 from streamlearn.messages import Rejection, Summary
 
-_RING_CELLS = 32_768  # small enough to stay in the processor's cache
+_RING_CELLS = 49_152  # small enough to stay in the processor's cache
 _FIRST_STRIDE = 16  # rows after an odd one are copied in vain
 _NEVER = 2**60  # as a delay
 

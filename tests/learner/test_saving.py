@@ -35,7 +35,8 @@ def test_a_copy_carries_on_alone_and_remembers_what_was_sent(clone):
     assert [play_round(twin, round, advice, "up") for round in range(20)] == published
     assert twin.summary() == before
     for refused in (lambda: twin.learn(3, "down"), lambda: twin.predict("x", {"d": "up"})):
-        pytest.raises(Rejected, refused)
+        with pytest.raises(Rejected):
+            refused()
     answers = []
     for each in (twin, learner):
         assert each.summary() == before
@@ -60,7 +61,8 @@ def test_whatever_was_accepted_can_be_saved(clone, advice):
 
 def test_a_learner_of_unknown_kind_is_saved_with_its_rounds(clone):
     learner = Learner()
-    pytest.raises(Rejected, learner.predict, 1, [3, 7])
+    with pytest.raises(Rejected, match="ambiguous_kind"):
+        learner.predict(1, [3, 7])
     twin = clone(learner)
     twin.learn(1, 4.5)
     assert (twin.summary().kind, twin.summary().loss) == ("number", 0.25)

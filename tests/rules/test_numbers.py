@@ -37,7 +37,7 @@ NUMBER_RULES = ["auto", "mlpol", "mlprod", "boa", "ewa", "fixed-share", "ridge",
 def test_predictions_match_opera(name, column):
     table = pl.read_csv(REFERENCE / f"{name}.csv", infer_schema_length=None)
     result = streamlearn.replay(table.drop("round", "outcome"), table["outcome"], **COLUMNS[column])
-    assert result.predictions == pytest.approx(
+    assert result.predictions.to_numpy() == pytest.approx(
         pl.read_csv(REFERENCE / f"{name}_expected.csv")[column], abs=1e-9
     )
 
