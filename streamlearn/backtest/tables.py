@@ -17,19 +17,20 @@ from streamlearn.messages import Rejection, Summary
 from streamlearn.settings import Learning, Limits
 
 Notify = Callable[[int, Rejection], None]  # with the row
-_GLANCE = 4_096  # rows; a night of zeros is usually over by then, which spares a second pass
+_GLANCE = 32_768  # cells; a night of zeros is usually over by then, which spares a second pass
 
 
 class TablePlayer:
     def __init__(
-        self, settings: Callable[[str], Learning], limits: Limits, schedule: Schedule, history_points: int = 0
+        self,
+        settings: Callable[[str], Learning],
+        limits: Limits,
+        schedule: Schedule,
+        history_points: int = 0,
+        with_weights: bool = False,
     ) -> None:
-        self._settings, self._limits, self._schedule, self._points = (
-            settings,
-            limits,
-            schedule,
-            history_points,
-        )
+        self._settings, self._limits, self._schedule = settings, limits, schedule
+        self._points, self._with_weights = history_points, with_weights
         self.streams: dict[str, BulkPlayer | Evidence] = {}
         self.numeric: set[str] = set()  # those whose kind took a later row to see
 
@@ -78,7 +79,7 @@ class TablePlayer:
             except Rejected as refusal:
                 refusals.append(Rejection(refusal.reason, refusal.detail, row))
                 continue
-            player = BulkPlayer(model, self._schedule)
+            player = BulkPlayer(model, self._schedule, self._with_weights)
             player.overturned = evidence.small_integers  # earlier rows went by unplayed
             return player
         for row, remark in enumerate(refusals):
@@ -88,7 +89,7 @@ class TablePlayer:
     def _look_ahead(self, name: str, found: Finding | Evidence, columns: Columns) -> Finding | Evidence:
         if not isinstance(found, Evidence) and found[1] is not Certainty.PROVISIONAL:
             return found
-        rows = slice(None if isinstance(found, Evidence) else _GLANCE)
+        rows = slice(None if isinstance(found, Evidence) else _GLANCE // len(columns.experts))
         cells = np.union1d(columns.advice[rows], columns.outcomes[rows])
         if name in self.numeric or shows_numbers(map(columns.value, cells[np.isfinite(cells)].tolist())):
             self.numeric.add(name)
