@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from streamlearn.backtest.in_memory import HeldRounds, hold, log
 from streamlearn.backtest.outliers import dominant_share
 from streamlearn.backtest.result import ReplayResult
+from streamlearn.compiled import Floats
 from streamlearn.errors import InputError
 from streamlearn.learner.learner import learning, log_remark
 from streamlearn.learner.method import possible_kinds
@@ -35,7 +36,8 @@ def replay(
 
     pandas objects are paired by their index, and rounds with times are played in time order. Outcomes are
     revealed `delay` rounds late, or `block` at a time. Distributions are rounds × experts × `labels`
-    (0, 1, ... unless given). The other settings are those of `Learner`.
+    (0, 1, ... unless given). With `quantiles`, the last axis is those levels in ascending order, and point
+    forecasts get a band. The other settings are those of `Learner`.
     """
     schedule, chosen = Schedule(delay, block), learning(settings)
     possible_kinds(chosen)
@@ -46,6 +48,7 @@ def play(rounds: HeldRounds) -> ReplayResult:
     table, player = rounds.columns, rounds.player()
     predictions, labels, kind = np.full(len(table), np.nan), table.labels, None
     forecasts = np.full((len(table), len(labels)), np.nan)
+    quantiles: Floats | None = None
     reasons: Counter[str] = Counter()
 
     def notify(row: int, remark: Rejection) -> None:
@@ -57,12 +60,18 @@ def play(rounds: HeldRounds) -> ReplayResult:
 
     for _ in player.passes():
         reasons.clear()
+        quantiles = None
         for played in player.play(rounds.stream, table, notify):
             slots, kind = played.slots, played.model.kind
             rows = slice(played.row, played.row + len(slots.cells))
             predictions[rows] = slots.prediction
             if labels and not np.isnan(predictions[played.row]):
                 forecasts[rows] = slots.forecast[:, kind.places(labels)]
+            if kind.levels:
+                if quantiles is None:
+                    quantiles = np.full((len(table), len(kind.levels)), np.nan)
+                if not np.isnan(predictions[played.row]):
+                    quantiles[rows] = kind.quantiles(slots.forecast)
     summary = player.finish()[0][rounds.stream]
     for reason, count in reasons.items():
         if count > _LOGGED_PER_REASON:
@@ -73,4 +82,9 @@ def play(rounds: HeldRounds) -> ReplayResult:
         )
     spelt = rounds.as_given(kind.spell(predictions, not reasons["no_advice"]) if kind else predictions)
     shares = rounds.as_given(forecasts) if labels else None
-    return ReplayResult(rounds.frame.series(spelt) if rounds.frame else spelt, summary, shares, rounds)
+    if kind and quantiles is not None:
+        quantiles = rounds.as_given(quantiles)
+        quantiles = rounds.frame.by_level(quantiles, kind.level_names) if rounds.frame else quantiles
+    return ReplayResult(
+        rounds.frame.series(spelt) if rounds.frame else spelt, summary, shares, quantiles, rounds
+    )

@@ -103,7 +103,7 @@ class _Output:
         if played.weights is not None:
             for name, weights in zip(experts, played.weights.T, strict=True):
                 self._weights[name][rows] = weights
-        if kind.answers_with_a_number:
+        if kind.answers_with_a_number and not kind.levels:
             return
         columns = (one.tolist() for one in (rows, np.asarray(slots.prediction), np.asarray(slots.drawn)))
         for round, forecast, row, prediction, drawn in zip(

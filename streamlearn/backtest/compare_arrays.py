@@ -77,6 +77,7 @@ def compare(
                 if survey.rmse is None
                 else dict(zip(("rmse", "mae"), errors.get(one.name, (None, None)), strict=True))
             )
+            | {f"coverage_q{level}": (one.coverage or {}).get(level) for level in survey.coverage or ()}
             for one in group.conclude(rules, switches, alone=True).ranking
         ]
     )

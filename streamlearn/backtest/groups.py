@@ -21,10 +21,11 @@ Role = Literal["rule", "baseline", "hindsight"]
 Key = tuple[str, str]  # a file's name and a stream's
 
 
-class Standing(Struct, frozen=True):
+class Standing(Struct, frozen=True, omit_defaults=True):
     name: str
     role: Role
     mean_loss: float
+    coverage: dict[str, float] | None = None  # a rule's, by level
 
 
 class StreamResult(Struct, frozen=True):
@@ -49,6 +50,18 @@ class Comparison(Struct, frozen=True):
     toml: str | None
     flags: str | None  # None where the streams' settings differ
     streams: list[StreamResult]
+
+
+def pooled_coverage(summaries: Iterable[Summary]) -> dict[str, float] | None:
+    """Each stream counts by its rounds."""
+    covered: dict[str, list[tuple[float, int]]] = defaultdict(list)
+    for summary in summaries:
+        for level, share in (summary.coverage or {}).items():
+            covered[level].append((share * summary.rounds, summary.rounds))
+    sums = {
+        level: list(map(math.fsum, zip(*covered[level], strict=True))) for level in sorted(covered, key=float)
+    }
+    return {level: hits / rounds for level, (hits, rounds) in sums.items()} or None
 
 
 @dataclass
@@ -90,7 +103,13 @@ class Group:
         surveyed, totals = self.surveyed(), self._totals(rules, switches)
         rounds = self.rounds()
         pooled = (
-            Standing(name, role, math.fsum(by.values()) / rounds) for (name, role), by in totals.items()
+            Standing(
+                name,
+                role,
+                math.fsum(by.values()) / rounds,
+                pooled_coverage(self.summaries.get(name, {}).values()),
+            )
+            for (name, role), by in totals.items()
         )
         ranking = sorted(pooled, key=lambda standing: float(f"{standing.mean_loss:.12g}"))
         winner = next((standing.name for standing in ranking if standing.role == "rule"), None)

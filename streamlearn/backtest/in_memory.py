@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from streamlearn.backtest.tables import Notify, TablePlayer
 from streamlearn.errors import InputError
 from streamlearn.kinds.columns import Columns
-from streamlearn.kinds.inference import shows_numbers
+from streamlearn.kinds.inference import names_levels, shows_numbers
 from streamlearn.kinds.values import as_label, as_number, brief, numeric, plain
 from streamlearn.learner.bulk import Played
 from streamlearn.learner.schedule import Schedule
@@ -95,18 +95,34 @@ def hold(
 
 
 def _columns(advice: Any, outcomes: Any, labels: Sequence[Any] | None, settings: Learning) -> Columns:
-    if getattr(advice, "ndim", 2) == 3:
+    is_cube = getattr(advice, "ndim", 2) == 3
+    if is_cube and labels is None and names_levels(settings):
+        return _quantile_columns(advice, outcomes, settings.quantiles or ())
+    if is_cube:
         labels = [plain(label) for label in (range(advice.shape[2]) if labels is None else labels)]
         if len(labels) != advice.shape[2]:
             raise InputError(f"{len(labels)} labels were given for {advice.shape[2]} probabilities")
         table = replace(columns_from_arrays(advice, _positions(outcomes, labels)), labels=labels)
     elif labels is not None or (table := columns_from_arrays(advice, outcomes)).advice.ndim == 3:
         raise InputError(
-            "distributions, and their labels, go with a NumPy array of rounds × experts × labels"
+            "distributions and quantiles go with a NumPy array of rounds × experts × labels or levels"
         )
     if table.advice.dtype.char not in "?bBhHiIlLqQfd" or not table.advice.dtype.isnative:
         table = replace(table, advice=table.advice.astype(np.float64))
     return table if settings.kind == "label" else _without_units(table)
+
+
+def _quantile_columns(advice: Any, outcomes: Any, levels: Sequence[float]) -> Columns:
+    rounds, experts, values = advice.shape
+    if len(levels) != values:
+        detail = f"{len(levels)} distinct levels were given for {values} values"
+        raise InputError(f"{detail}; pass those of the last axis as quantiles=[...]")
+    try:
+        cells = np.ma.filled(advice.astype(np.float64, copy=False), np.nan)
+    except (TypeError, ValueError):
+        raise InputError("quantiles must be numbers, with NaN for an expert that sleeps") from None
+    truth = columns_from_arrays(np.zeros((rounds, 1)), outcomes)
+    return replace(truth, experts=list(map(str, range(experts))), advice=cells, levels=levels)
 
 
 def _without_units(table: Columns) -> Columns:

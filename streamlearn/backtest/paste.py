@@ -22,7 +22,11 @@ def settings_for(given: Learning, kind: type[Kind], rule: str, loss: str) -> Lea
 
 def as_flags(settings: Learning) -> str:
     flags = ((f"--{name.replace('_', '-')}", value) for name, value in to_builtins(settings).items())
-    return " ".join(flag if value is True else f"{flag} {value}" for flag, value in flags)
+    return " ".join(flag if value is True else f"{flag} {_argument(value)}" for flag, value in flags)
+
+
+def _argument(value: object) -> object:
+    return ",".join(map(str, value)) if isinstance(value, tuple | list) else value
 
 
 def as_defaults(settings: Learning) -> str:
@@ -45,6 +49,8 @@ def _table(header: str, settings: Learning) -> str:
 
 
 def _literal(value: object) -> str:
+    if isinstance(value, tuple | list):
+        return str(list(value))
     if not isinstance(value, str):
         return str(value).lower()
     escaped = value.replace("\\", "\\\\").replace('"', '\\"')

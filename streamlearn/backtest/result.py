@@ -31,6 +31,7 @@ class ReplayResult:
     predictions: Any  # one a round, in the type of the advice; missing where nobody was awake
     summary: Summary
     probabilities: Floats | None  # for distributions: rounds × labels
+    quantiles: Any  # rounds × levels in the type of the advice, missing where none were published; or None
     _rounds: HeldRounds = field(repr=False)
 
     @cached_property

@@ -84,12 +84,14 @@ def _describe(comparison: "Comparison") -> list["RenderableType"]:
     from streamlearn.cli import show
 
     plain = next(standing for standing in comparison.ranking if standing.role == "baseline")
+    covers = ("coverage",) * any(standing.coverage for standing in comparison.ranking)
     rows = (
         (
             standing.name,
             "winner" if standing.name == comparison.winner else _ROLES[standing.role],
             show.figure(standing.mean_loss),
             f"{standing.mean_loss / plain.mean_loss - 1:+z.1%}" if plain.mean_loss else "-",
+            *(show.coverage(standing.coverage) for _ in covers),
         )
         for standing in comparison.ranking
     )
@@ -101,7 +103,7 @@ def _describe(comparison: "Comparison") -> list["RenderableType"]:
             first.best_expert_rounds < first.rounds
         )
         lines.append(f"The best expert is {first.best_expert}, {awake}{charged}.")
-    table = show.table(("", "", "mean loss", f"against the {plain.name}"), rows, words=2)
+    table = show.table(("", "", "mean loss", f"against the {plain.name}", *covers), rows, words=2)
     parts: list[RenderableType] = [f"{_subject(comparison)}\n", table, "", *map(show.printable, lines)]
     if comparison.toml:
         flags = f"pass {comparison.flags}, or " if comparison.flags else ""

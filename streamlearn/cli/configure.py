@@ -66,7 +66,9 @@ def _variables(names: Iterable[str], section: str = "") -> dict[str, Any]:
 
 
 def _tidy(values: Mapping[str, Any]) -> dict[str, Any]:
-    """Keywords may be in any case, and the protocol a bare 5."""
+    """Keywords may be in any case, the protocol a bare 5, and quantiles "0.1,0.9" as text."""
+    if isinstance(levels := values.get("quantiles"), str):
+        values = {**values, "quantiles": levels.replace(",", " ").split()}
     return {
         name: str(value).strip().lower() if name in _KEYWORDS else value for name, value in values.items()
     }

@@ -22,7 +22,7 @@ def _learning(help: str, metavar: str = "X") -> Any:
 
 
 def learning(
-    kind: Annotated[str | None, _learning("label, number, probability or distribution.", "KIND")],
+    kind: Annotated[str | None, _learning("label, number, probability, distribution or quantiles.", "KIND")],
     rule: Annotated[
         str | None, _learning("auto, rwm, wm, halving, mlpol, boa, ewa, fixed-share, ridge or mean.", "RULE")
     ],
@@ -37,6 +37,9 @@ def learning(
     ],
     penalty: Annotated[float | None, _learning("ridge: the pull towards the plain mean (1).")],
     quantile: Annotated[float | None, _learning("pinball: the quantile (0.5).")],
+    quantiles: Annotated[
+        str | None, _learning("Levels to publish, such as 0.1,0.9: on numbers, a band.", "LEVELS")
+    ],
     case_sensitive: Annotated[
         bool | None, Option("--case-sensitive", help='Tell "Up" from "up".', rich_help_panel="Learning")
     ],

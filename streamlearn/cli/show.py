@@ -38,6 +38,13 @@ def figure(value: float | None) -> str:
     return f"{value:,.0f}" if value == int(value) or abs(value) >= 1e4 else f"{value:,.5g}"
 
 
+def coverage(shares: Mapping[str, float] | None, most: int = 2) -> str:
+    """Of more levels than `most`, the outermost."""
+    levels = list(shares or ())
+    shown = levels if len(levels) <= most else [levels[0], levels[-1]]
+    return ", ".join(f"{shares[level]:.1%} at q{level}" for level in shown) if shares else "-"
+
+
 def table(headers: Iterable[str], rows: Iterable[Iterable[object]], words: int = 1) -> "Table":
     """The first `words` columns are text; the rest are figures."""
     from rich import box
@@ -67,13 +74,26 @@ def show_summaries(summaries: Mapping[str, Summary], as_json: bool) -> None:
         show(*describe_stream(*next(iter(summaries.items()))))
     else:
         errors = ("RMSE", "MAE") * any(s.rmse is not None for s in summaries.values())
-        headers = "stream", "rule", "rounds", "pending", "loss", "plain loss", "regret", "bound", *errors
+        covers = ("coverage",) * any(s.coverage for s in summaries.values())
+        headers = (
+            "stream",
+            "rule",
+            "rounds",
+            "pending",
+            "loss",
+            "plain loss",
+            "regret",
+            "bound",
+            *errors,
+            *covers,
+        )
         rows = (
             (
                 name,
                 s.rule or "-",
                 *map(figure, (s.rounds, s.pending, s.loss, s.baseline_loss, s.regret, s.regret_bound)),
                 *map(figure, (s.rmse, s.mae)[: len(errors)]),
+                *(coverage(s.coverage) for _ in covers),
             )
             for name, s in summaries.items()
         )
@@ -110,6 +130,7 @@ def describe_stream(name: str, summary: Summary) -> list["RenderableType"]:
     return [
         f"{printable(name)}: {summary.rounds:,} rounds of {KINDS[summary.kind or ''].plural}{counts}\n",
         table(("", word, "a round", *errors), ours),
+        *[f"\ncoverage, as outcomes at or below: {coverage(summary.coverage, 7)}"] * bool(summary.coverage),
         f"\nregret {figure(summary.regret)}{bound}\n",
         table(("expert", "weight", "rounds", word, "regret", *errors), experts),
         *more,

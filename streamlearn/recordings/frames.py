@@ -48,6 +48,12 @@ class Frame:
         made = self.table({str(name): column for name, column in zip(self.experts, values.T, strict=True)})
         return made.set_axis(self.index).set_axis(self.experts, axis=1) if self.library == "pandas" else made
 
+    def by_level(self, values: NDArray[Any], levels: Sequence[str]) -> Any:
+        if self.library is None:
+            return values
+        made = self.table({f"q{level}": column for level, column in zip(levels, values.T, strict=True)})
+        return made.set_axis(self.index) if self.library == "pandas" else made
+
     def table(self, columns: Mapping[str, Any], index: str | None = None) -> Any:
         """For arrays, a polars frame."""
         cells = {name: self._cells(column) for name, column in columns.items()}

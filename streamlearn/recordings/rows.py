@@ -26,6 +26,7 @@ class Rows:
     features: dict[str, pl.Series]
     times: pl.Series | None = None  # as `TimeParser` gives them
     hidden: NDArray[np.int64] | None = None  # as in `Columns`
+    quantiles: Columns | None = None  # in the place of `advice`
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -59,6 +60,8 @@ class Rows:
 
     def columns(self) -> Columns:
         columns = columns_from_series(list(self.advice), [*self.advice.values(), self.outcomes])
+        if (given := self.quantiles) is not None:
+            columns = replace(columns, experts=given.experts, advice=given.advice, levels=given.levels)
         return replace(columns, hidden=self.hidden)
 
     def messages(self, default_stream: str, timed: bool) -> Iterator[Recorded]:

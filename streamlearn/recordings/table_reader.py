@@ -120,6 +120,8 @@ class TableReader:
             if layout.expert_names:
                 names = self._filled(as_names(frame[layout.expert_names]), lines, "remove the row")
                 advice = {"expert": names, "advice": advice[layout.experts[0]]}
+            if layout.levels:
+                advice["level"] = as_names(frame[layout.levels])
             if layout.round:
                 fix = "remove the row, or number the rows with --round-column none"
                 ids = (

@@ -20,6 +20,7 @@ class _Line(msgspec.Struct, omit_defaults=True, gc=False):
     prediction: Value
     expert: str | None = None
     probabilities: dict[str, float] | None = None
+    quantiles: dict[str, float] | None = None
 
 
 class PredictionWriter(OutputFile):
@@ -29,10 +30,11 @@ class PredictionWriter(OutputFile):
         super().reset()
         self._waiting: list[_Line] = []
         self._labels: dict[str, float] = {}  # an ordered set
+        self._levels: set[str] = set()
 
     def write(self, stream_names: Sequence[str], predictions: Sequence[Prediction]) -> None:
         self._waiting += [
-            _Line(stream, each.round, each.prediction, each.expert, each.probabilities)
+            _Line(stream, each.round, each.prediction, each.expert, each.probabilities, each.quantiles)
             for stream, each in zip(stream_names, predictions, strict=True)
         ]
         if len(self._waiting) >= BATCH_ROWS:
@@ -63,13 +65,19 @@ class PredictionWriter(OutputFile):
             name: [getattr(line, name) for line in lines] for name in _Line.__struct_fields__
         }
         cells["probabilities"] = [each and as_json(each) for each in cells["probabilities"]]
+        bands = cells.pop("quantiles")
+        for level in set().union(*filter(None, bands)):
+            self._levels.add(level)
+            cells[f"q{level}"] = [band and band.get(level) for band in bands]
         columns = {
             name: as_column(values) for name, values in cells.items() if values.count(None) < len(values)
         }
         self._keep(pl.DataFrame(columns))
 
     def _table(self) -> pl.LazyFrame:
-        table = self._kept(_Line.__struct_fields__)
+        table = self._kept(
+            [*_Line.__struct_fields__, *(f"q{one}" for one in sorted(self._levels, key=float))]
+        )
         if 0 < len(self._labels) <= _MAX_LABEL_COLUMNS:
             by_label = pl.col("probabilities").str.json_decode(
                 pl.Struct(dict.fromkeys(self._labels, pl.Float64))

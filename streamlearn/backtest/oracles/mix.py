@@ -36,14 +36,16 @@ def best_weights(rounds: StreamRounds, columns: NDArray[np.intp], totals: Floats
     if loss in ("square", "brier"):
         gram = sum((errors.T @ errors for errors in terms), np.zeros((len(columns),) * 2))
         return _follow_path(lambda w, _: (float(w @ gram @ w), 2 * gram @ w, 2 * gram), start, best, 0)
-    tilt = 1 - 2 * (rounds.method.quantile or 0.5)
+    tilts = 1 - 2 * np.array(rounds.kind.levels or [rounds.method.quantile or 0.5])
     with SpooledTemporaryFile(_TERMS_IN_MEMORY) as file:
         shelf = Shelf(file)
         for term in terms:
             shelf.append(term)
         if loss == "log":
             return _follow_path(partial(_expand, shelf, _surprise), start, best, 0)
-        return _follow_path(partial(_expand, shelf, partial(_corner, tilt)), start, best, rounds.count)
+        return _follow_path(
+            partial(_expand, shelf, partial(_corner, tilts)), start, best, rounds.count * len(tilts)
+        )
 
 
 def _terms(rounds: StreamRounds) -> Iterator[Floats]:
@@ -53,8 +55,10 @@ def _terms(rounds: StreamRounds) -> Iterator[Floats]:
             yield np.maximum(np.where(outcomes[:, None] > 0, advice[:, 0], 1 - advice[:, 0]), LOG_FLOOR)
             continue
         if rounds.kind.answers_with_a_number:
-            errors = advice[:, 0] - outcomes[:, None]
-            yield errors if rounds.method.loss == "square" else errors * prices.mean(axis=1)[:, None]
+            errors = advice - outcomes[:, None, None]  # a row for each level, where there are several
+            if rounds.method.loss != "square":
+                errors *= prices.mean(axis=1)[:, None, None] / rounds.width
+            yield errors.reshape(-1, advice.shape[2])
             continue
         happened = np.arange(rounds.width) == outcomes[:, None]
         if rounds.method.loss == "log":
@@ -67,8 +71,9 @@ def _surprise(probabilities: Floats, _: float) -> tuple[Floats, Floats, Floats]:
     return -np.log(probabilities), -1 / probabilities, probabilities**-2
 
 
-def _corner(tilt: float, errors: Floats, softness: float) -> tuple[Floats, Floats, Floats]:
-    """|error| + tilt · error, as the barrier of its linear programme smooths it."""
+def _corner(tilts: Floats, errors: Floats, softness: float) -> tuple[Floats, Floats, Floats]:
+    """|error| + tilt · error, smoothed as by its linear programme's barrier. Rows take turns at `tilts`."""
+    tilt = np.tile(tilts, len(errors) // len(tilts))
     root = np.sqrt(errors * errors + softness * softness)
     height = root + softness
     value = root - softness * np.log(height / softness) + tilt * errors

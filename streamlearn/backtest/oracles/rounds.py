@@ -35,7 +35,7 @@ class StreamRounds:
 
     def __init__(self, model: Model, file: IO[bytes]) -> None:
         """The model is the one that read them."""
-        self._model, self.kind, self.method = model, model.kind, model.method
+        self._model, self.kind, self.method = model, model.kind.plain(), model.method
         self.experts: dict[str, int] = {}  # with their columns
         self.count = 0
         self._pieces = Shelf(file)

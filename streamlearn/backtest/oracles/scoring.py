@@ -24,6 +24,7 @@ class Scorer:
         self._shape, self._loop = kind.shape(padded(experts), rounds.kind.outputs()), _loop_for(kind)
         self._round = round = kind.round_type(np.zeros(kind.round_type.size(self._shape)), self._shape)
         round.loss_code, round.quantile = LOSSES[rounds.method.loss or ""], rounds.method.quantile or 0.0
+        rounds.kind.furnish(round)
         self.scores = round.scores
 
     def score(self, advice: Floats, outcomes: Floats) -> Floats:

@@ -10,6 +10,7 @@ import polars as pl
 
 from streamlearn.recordings.formats.grid import Grid
 from streamlearn.recordings.formats.source import Source
+from streamlearn.recordings.layout.quantile_rows import quantile_columns, with_levels_read
 from streamlearn.recordings.layout.roles import Layout, check_globs, listed
 from streamlearn.recordings.options import ReadOptions
 from streamlearn.recordings.rows import Rows, joined
@@ -21,13 +22,15 @@ _KEYS = ["stream", "round"]
 
 
 def widened(grid: Grid, layout: Layout, options: ReadOptions, batches: Iterable[Rows]) -> Iterator[Rows]:
-    """`batches` have two columns of advice: `expert` and `advice`."""
+    """`batches` have these columns of advice: `expert`, `advice` and perhaps `level`."""
     parts = list(batches)
     has_streams, has_times = parts[0].streams is not None, parts[0].times is not None
     features = {name: f"feature {name}" for name in parts[0].features}
     columns = [_columns(rows) for rows in parts]
     long = pl.DataFrame({name: joined([part[name] for part in columns]) for name in columns[0]})
     del parts, columns
+    if layout.levels:
+        long = with_levels_read(grid.source, long)
     if layout.time and layout.named_by_time:
         long = _one_id_a_time(long, repeats=layout.round_is_guessed and not layout.time.parser.zoned)
     _check_consistent(grid.source, long)
@@ -36,7 +39,7 @@ def widened(grid: Grid, layout: Layout, options: ReadOptions, batches: Iterable[
     experts = [name for name in experts if options.selects(name)]
     grid.source.note(f"the experts are {listed(experts)}")
 
-    shared = pl.exclude(*_KEYS, "expert", "advice").drop_nulls().first()
+    shared = pl.exclude(*_cell(long), "advice").drop_nulls().first()
     rounds = long.group_by(_KEYS, maintain_order=True).agg(shared)
     hidden = None
     if layout.time is None:
@@ -59,15 +62,22 @@ def widened(grid: Grid, layout: Layout, options: ReadOptions, batches: Iterable[
     )
     position, column, row = (cells[name].to_numpy() for name in ("position", "column", "row"))
     advice = long["advice"].extend_constant(None, 1).rechunk()  # sleepers point at the extra null
-    step = max(1, BATCH_CELLS // len(experts))
+    step = max(1, BATCH_CELLS // len(experts) // (long["level"].n_unique() if layout.levels else 1))
     for start in range(0, len(rounds), step):
         batch = rounds.slice(start, step)
         inside = slice(*position.searchsorted([start, start + step]))
-        sources = np.full((len(experts), len(batch)), len(long))
-        sources[column[inside], position[inside] - start] = row[inside]
+        by_expert, quantiles = {}, None
+        if layout.levels:
+            said = long.select("level", "advice")[row[inside]]
+            said = said.with_columns(position=position[inside] - start, column=column[inside])
+            quantiles = quantile_columns(experts, len(batch), said)
+        else:
+            sources = np.full((len(experts), len(batch)), len(long))
+            sources[column[inside], position[inside] - start] = row[inside]
+            by_expert = {name: advice.gather(rows) for name, rows in zip(experts, sources, strict=True)}
         grid.source.progress = (start + len(batch)) / len(rounds)
         yield Rows(
-            {name: advice.gather(rows) for name, rows in zip(experts, sources, strict=True)},
+            by_expert,
             batch["outcome"],
             batch["round"],
             batch["stream"] if has_streams else None,
@@ -75,7 +85,13 @@ def widened(grid: Grid, layout: Layout, options: ReadOptions, batches: Iterable[
             {name: batch[held_as] for name, held_as in features.items()},
             batch["time"] if has_times else None,
             None if hidden is None else hidden[start : start + step],
+            quantiles,
         )
+
+
+def _cell(long: pl.DataFrame) -> list[str]:
+    """The columns that tell one row from another."""
+    return [name for name in (*_KEYS, "expert", "level") if name in long.columns]
 
 
 def _columns(rows: Rows) -> dict[str, pl.Series]:
@@ -96,14 +112,14 @@ def _one_id_a_time(long: pl.DataFrame, repeats: bool) -> pl.DataFrame:
     long = long.with_columns(
         pl.when(time.is_null()).then(round_).otherwise(round_.first().over("stream", "time"))
     )
-    again = may_come_twice(time) & (time.dt.hour() > 0) & (pl.int_range(pl.len()).over(*_KEYS, "expert") == 1)
+    again = may_come_twice(time) & (time.dt.hour() > 0) & (pl.int_range(pl.len()).over(_cell(long)) == 1)
     if not repeats or long["round"].dtype != pl.String:
         return long
     return long.with_columns(round=pl.when(again).then(round_ + "#2").otherwise(round_))
 
 
 def _check_consistent(source: Source, long: pl.DataFrame) -> None:
-    again = long.with_columns(first=pl.col("line").first().over(*_KEYS, "expert"))
+    again = long.drop_nulls(_cell(long)).with_columns(first=pl.col("line").first().over(_cell(long)))
     for row in again.filter(pl.col("first") != pl.col("line")).head(1).iter_rows(named=True):
         raise source.error(
             f"expert {row['expert']!r} already has advice for round {row['round']!r} on "

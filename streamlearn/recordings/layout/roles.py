@@ -34,6 +34,7 @@ class Layout:
     expert_names: str | None = None  # the column that makes a table long
     named_by_time: bool = False  # the round ids are the times
     round_is_guessed: bool = False  # then it is ours to cope when they repeat
+    levels: str | None = None  # the column that gives each expert several rows a round
 
 
 def find_layout(grid: Grid, sample: pl.DataFrame, options: ReadOptions, purpose: Purpose) -> Layout:
@@ -52,7 +53,10 @@ def find_layout(grid: Grid, sample: pl.DataFrame, options: ReadOptions, purpose:
     if purpose != "rounds" or advice is None:
         expert_names = None
 
-    wanted = {*options.experts, expert_names, advice}
+    levels = _named(grid, "quantile") if expert_names else None
+    levels = levels if levels and sample[levels].count() else None
+
+    wanted = {*options.experts, expert_names, advice, levels}
     one_stream = sample.filter(sample[stream].eq_missing(sample[stream][0])) if stream else sample
     truth = one_stream[outcome] if outcome else None
     ids = [
@@ -69,7 +73,9 @@ def find_layout(grid: Grid, sample: pl.DataFrame, options: ReadOptions, purpose:
     guessed = round_ is None and needs_ids and (options.round_column or "").casefold() != "none"
     named_by_time = time is not None and time.names == [round_]
     if guessed:
-        round_ = best_round_column(grid, sample, ids, [name for name in (stream, expert_names) if name])
+        round_ = best_round_column(
+            grid, sample, ids, [name for name in (stream, expert_names, levels) if name]
+        )
         if time and (round_ is None or round_ in time.names or round_ in grid.unnamed or len(time.names) > 1):
             round_, named_by_time = time.names[0], True
         if time and named_by_time and len(time.names) > 1:
@@ -106,7 +112,7 @@ def find_layout(grid: Grid, sample: pl.DataFrame, options: ReadOptions, purpose:
     experts = [name for name in experts if name not in reasons or name in options.experts]
     for name in others:
         is_padding = name in grid.unnamed and sample[name].null_count() == len(sample)
-        if name not in (*experts, expert_names) and not is_padding and options.selects(name):
+        if name not in (*experts, expert_names, levels) and not is_padding and options.selects(name):
             why = (
                 f"{reasons[name]}; naming it with --experts brings it back"
                 if name in reasons
@@ -117,7 +123,9 @@ def find_layout(grid: Grid, sample: pl.DataFrame, options: ReadOptions, purpose:
         raise source.error(f"no column looks like {role}; name them with {flag}")
     if purpose == "rounds" and experts and not expert_names:
         source.note(f"the experts are {listed(experts)}")
-    return Layout(outcome, round_, stream, time, experts, features, expert_names, named_by_time, guessed)
+    return Layout(
+        outcome, round_, stream, time, experts, features, expert_names, named_by_time, guessed, levels
+    )
 
 
 def _time_columns(
