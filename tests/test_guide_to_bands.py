@@ -11,7 +11,6 @@ def test_a_table_of_quantiles_becomes_a_live_band(follow, client):  # noqa: F811
     assert "2 rounds of quantiles" in printed and "coverage" in printed
     assert Path("band.csv").read_text().startswith("stream,round,prediction,q0.1,q0.5,q0.9\n")
     wait_until(lambda: daemon.metric("rounds_total", stream="sales") == 3)
-    wait_until(lambda: "predictions/sales" in client.heard)
-    [answer] = client.heard["predictions/sales"]
+    answer = client.wait("predictions/sales")[0]
     assert list(answer["quantiles"]) == ["0.1", "0.5", "0.9"]
     assert answer["prediction"] > (46 + 35) / 2  # ann has earned more weight

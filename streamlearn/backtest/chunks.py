@@ -47,6 +47,7 @@ def _differs_from_live(run: Run, player: TablePlayer) -> bool:
     """Looking ahead changes no summary, but a daemon would have published other predictions."""
     return (
         bool(player.numeric and (run.writer or run.weights))
+        or player.started_late
         or Evidence(small_integers=True) in player.streams.values()
     )
 

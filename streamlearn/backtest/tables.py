@@ -33,6 +33,7 @@ class TablePlayer:
         self._points, self._with_weights = history_points, with_weights
         self.streams: dict[str, BulkPlayer | Evidence] = {}
         self.numeric: set[str] = set()  # those whose kind took a later row to see
+        self.started_late = False  # some stream's first rows were refused, and then played under its kind
 
     def passes(self) -> Iterator[None]:
         """Play the whole table in each. There is another if a stream showed its first real number late."""
@@ -80,6 +81,7 @@ class TablePlayer:
                 refusals.append(Rejection(refusal.reason, refusal.detail, row))
                 continue
             player = BulkPlayer(model, self._schedule, self._with_weights)
+            self.started_late |= bool(refusals)
             player.overturned = evidence.small_integers  # earlier rows went by unplayed
             return player
         for row, remark in enumerate(refusals):

@@ -94,7 +94,8 @@ class Combiner:
             del usable[name]
         if not usable:
             given = [f": {kind.complaint(value)}" for value in advice.values() if value is not None][:1]
-            raise Rejected(*next(iter(excuses.values()), ("no_advice", "".join(["nobody is awake", *given]))))
+            reason, detail = next(iter(excuses.values()), ("no_advice", "".join(["nobody is awake", *given])))
+            raise Rejected("no_advice" if reason == "unusable_value" else reason, detail)
         if len(usable) + len(excuses) < len(advice):
             unread = (name for name in advice if name not in usable and name not in excuses)
             excuses |= {

@@ -9,7 +9,7 @@ import pytest
 
 import streamlearn
 from streamlearn import InputError
-from tests.cli.test_replay import cli
+from tests.support.programs import cli
 
 LEVELS = [0.1, 0.5, 0.9]
 
