@@ -69,7 +69,7 @@ def play(rounds: HeldRounds) -> ReplayResult:
                 forecasts[rows] = slots.forecast[:, kind.places(labels)]
             if kind.levels:
                 if quantiles is None:
-                    quantiles = np.full((len(table), len(kind.levels)), np.nan)
+                    quantiles = np.full((len(table), len(kind.levels)), np.nan, order="F")
                 if not np.isnan(predictions[played.row]):
                     quantiles[rows] = kind.quantiles(slots.forecast)
     summary = player.finish()[0][rounds.stream]

@@ -98,7 +98,8 @@ class Banded(Number):
             slot.forecast[_QUANTILES:] = list(published.quantiles.values())
 
     def quantiles(self, forecasts: Floats) -> Floats:
-        return np.where(forecasts[:, _PUBLISHED, None] > 0, forecasts[:, _QUANTILES:], np.nan)
+        published, quantiles = forecasts[:, _PUBLISHED], forecasts[:, _QUANTILES:]
+        return quantiles if published.all() else np.where(published[:, None] > 0, quantiles, np.nan)
 
     def calibration(self, round: Any) -> Calibration:
         return round.coverage.calibration(self.levels)  # type: ignore[no-any-return]
