@@ -66,9 +66,11 @@ def _variables(names: Iterable[str], section: str = "") -> dict[str, Any]:
 
 
 def _tidy(values: Mapping[str, Any]) -> dict[str, Any]:
-    """Keywords may be in any case, the protocol a bare 5, and quantiles "0.1,0.9" as text."""
+    """Keywords may be in any case, the protocol a bare 5, and quantiles "0.1,0.9" or "p10,p90"."""
     if isinstance(levels := values.get("quantiles"), str):
-        values = {**values, "quantiles": levels.replace(",", " ").split()}
+        from streamlearn.kinds.values import as_level  # slow to import, and most commands can do without
+
+        values = {**values, "quantiles": [as_level(one) or one for one in levels.replace(",", " ").split()]}
     return {
         name: str(value).strip().lower() if name in _KEYWORDS else value for name, value in values.items()
     }

@@ -29,7 +29,7 @@ LOSSES = {  # of predictions (... × rounds × labels) and outcomes (rounds × l
 
 def look_back(path, loss, switches=1, **settings):
     settings = Settings(defaults=StreamSettings(quantile=QUANTILE, **settings))
-    kind = next(name for name, one in KINDS.items() if loss in one.losses)
+    kind = next(name for name, one in KINDS.items() if loss in one.losses and name != "quantiles")
     file = Input(str(path), str(path), ReadOptions())
     return LookBack(file, settings, Schedule(), frozenset(["default"]), kind, loss, switches)().hindsight[
         "default"

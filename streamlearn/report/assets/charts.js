@@ -150,7 +150,7 @@ function predictionsChart({ curves, summary }) {
       { name: "outcome", values: outcomes, colour: "var(--outcome)", look: "broad" },
     ],
   };
-  return ["number", "probability"].includes(summary.kind)
+  return ["number", "probability", "quantiles"].includes(summary.kind)
     ? lineChart({ ...spec, withZero: false, format: (value) => figure(value, 5) })
     : labelChart(spec, curves.labels);
 }
