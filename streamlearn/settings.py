@@ -136,6 +136,7 @@ class Settings(Section, frozen=True):
     key_file: str | None = None
     broker_stats: bool = True
     subtrees: Annotated[list[str], Meta(min_length=1)] = msgspec.field(default_factory=lambda: ["#"])
+    reply_topics: list[str] | None = None  # None is <prefix>/replies/#
     state_dir: str | None = None
     journal_size: Size = "2GB"
     listen: str = "127.0.0.1:9807"
@@ -151,7 +152,7 @@ class Settings(Section, frozen=True):
         size_in_bytes(self.journal_size)
         for name in (self.prefix, self.client_id or self.prefix):
             topics.check_name(name)
-        for pattern in (*self.subtrees, *self.streams):
+        for pattern in (*self.subtrees, *(self.reply_topics or ()), *self.streams):
             topics.check_filter(pattern)
 
     def for_stream(self, name: str) -> StreamSettings:
