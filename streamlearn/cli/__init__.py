@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from streamlearn import __version__
-from streamlearn.cli import bus, compare, demo, fit, replay, run, samples, simulate, state
+from streamlearn.cli import backup, bus, compare, demo, fit, replay, run, samples, simulate, state
 from streamlearn.errors import SettingsError, StreamlearnError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
@@ -32,7 +32,7 @@ def _root(
 for panel, commands in {
     "Live": (demo.demo, run.run, bus.check, bus.publish, bus.record, bus.schema),
     "Backtests": (replay.replay, compare.compare, simulate.simulate),
-    "Stored state": (state.inspect, state.export, state.delete, state.move),
+    "Stored state": (state.inspect, state.export, state.delete, state.move, backup.backup, backup.restore),
     "Batch learners": (samples.samples,),
 }.items():
     for command in commands:

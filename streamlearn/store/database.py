@@ -2,6 +2,8 @@
 
 import os
 import sqlite3
+import tempfile
+import time
 import zlib
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -12,12 +14,13 @@ from streamlearn.errors import StoreError
 FILE = "streamlearn.db"
 FORMAT_VERSION = 2
 _OLDEST_SQLITE = (3, 35)
-_APPLICATION_ID = 0x534C524E
+APPLICATION_ID = 0x534C524E
+CURE = "; put a backup in its place with `streamlearn restore`, or use another --state-dir"
 _CHECKED_WHOLE_UP_TO = 32 * 2**20  # beyond it a check would make restarts grow with history; checksums remain
 
 # `pages` and `sizes` list the journal by stream. `waiting` has the rounds that go with each snapshot, and
 # `rescued` their entries once trimming has reached them, until it reaches the entry at which they `closed`.
-# The last three, like `outbox`, are the daemon's queues.
+# The last four, like `outbox`, are the daemon's queues.
 SINCE_FORMAT_2 = """
 CREATE TABLE {schema}.pages (
     stream INTEGER NOT NULL, seq INTEGER NOT NULL, size INTEGER NOT NULL,
@@ -35,11 +38,12 @@ CREATE INDEX {schema}.rescued_by_closing ON rescued (stream, closed);
 CREATE TABLE {schema}.receipts (id INTEGER PRIMARY KEY, topic TEXT NOT NULL, payload BLOB NOT NULL);
 CREATE TABLE {schema}.parked (id INTEGER PRIMARY KEY, topic TEXT NOT NULL, payload BLOB NOT NULL);
 CREATE TABLE {schema}.postponed (id INTEGER PRIMARY KEY, topic TEXT NOT NULL, payload BLOB NOT NULL);
+CREATE TABLE {schema}.askers (id INTEGER PRIMARY KEY, topic TEXT NOT NULL, payload BLOB NOT NULL);
 CREATE INDEX {schema}.parked_by_topic ON parked (topic);
 CREATE INDEX {schema}.postponed_by_topic ON postponed (topic);
 """
 _SCHEMA = f"""
-PRAGMA application_id = {_APPLICATION_ID};
+PRAGMA application_id = {APPLICATION_ID};
 PRAGMA user_version = {FORMAT_VERSION};
 CREATE TABLE meta (key TEXT PRIMARY KEY, value BLOB NOT NULL) WITHOUT ROWID;
 CREATE TABLE streams (id INTEGER PRIMARY KEY, name TEXT NOT NULL, complete INTEGER NOT NULL DEFAULT 1);
@@ -63,8 +67,12 @@ class CannotWrite(StoreError):
     """The disk is full or failing. Nothing is lost: try the commit again."""
 
 
+class InUse(StoreError):
+    """Another process holds the state directory."""
+
+
 def damaged(cause: object) -> StoreError:
-    return StoreError(f"the store is damaged ({cause}); restore a backup, or use another --state-dir")
+    return StoreError(f"the store is damaged ({cause}){CURE}")
 
 
 def verified(crc: int, blob: bytes) -> bytes:
@@ -104,7 +112,8 @@ def lock(directory: Path) -> sqlite3.Connection:
         claim.execute("BEGIN EXCLUSIVE")
     except (OSError, sqlite3.Error) as error:
         if getattr(error, "sqlite_errorcode", 0) == sqlite3.SQLITE_BUSY:
-            raise StoreError(f"{directory} is in use by another streamlearn; give each its own") from None
+            cure = "give each its own, or wait for it with `run --standby`"
+            raise InUse(f"{directory} is in use by another streamlearn; {cure}") from None
         raise StoreError(f"cannot use {directory} as the state directory: {error}") from None
     return claim
 
@@ -115,7 +124,21 @@ def create(directory: Path) -> None:
     draft.unlink(missing_ok=True)
     with translated(), closing(sqlite3.connect(draft)) as db:
         db.executescript(f"PRAGMA journal_mode = OFF; {_SCHEMA} PRAGMA journal_mode = WAL;")
+    move_aside(directory)
     os.replace(draft, directory / FILE)
+
+
+def move_aside(directory: Path) -> Path | None:
+    """Into a new folder, with its log: SQLite would play a log that stayed into the next store."""
+    files = [path for end in ("-shm", "-wal", "") if (path := directory / f"{FILE}{end}").exists()]
+    if not files:
+        return None
+    folder = Path(
+        tempfile.mkdtemp(prefix=time.strftime("replaced-%Y%m%dT%H%M%SZ-", time.gmtime()), dir=directory)
+    )
+    for path in files:
+        path.rename(folder / path.name)
+    return folder
 
 
 def require(directory: Path) -> Path:
@@ -134,7 +157,7 @@ def open_to_read(directory: Path) -> sqlite3.Connection:
         uri = f"{path.resolve().as_uri()}?{'immutable=1' if frozen else 'mode=ro'}"
         db = sqlite3.connect(uri, uri=True, isolation_level=None)
         db.execute("BEGIN")
-        if db.execute("PRAGMA application_id").fetchone()[0] != _APPLICATION_ID:
+        if db.execute("PRAGMA application_id").fetchone()[0] != APPLICATION_ID:
             raise damaged(f"{path} is not a streamlearn store")
         version = db.execute("PRAGMA user_version").fetchone()[0]
         if version > FORMAT_VERSION:

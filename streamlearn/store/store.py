@@ -61,10 +61,10 @@ class Store(Ledger):
 
     @classmethod
     @contextmanager
-    def open(cls, directory: Path) -> Iterator[Self]:
-        """For the one process that may write. A store that is refused is not touched."""
+    def open(cls, directory: Path, lock: sqlite3.Connection | None = None) -> Iterator[Self]:
+        """For the one process that may write, and so holds the `lock`. A refused store is not touched."""
         with ExitStack() as stack:
-            stack.callback(database.lock(directory).close)
+            stack.callback((lock or database.lock(directory)).close)
             if not (directory / database.FILE).exists():
                 database.create(directory)
             database.open_to_read(directory).close()
