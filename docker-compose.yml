@@ -1,5 +1,6 @@
 # docker compose up -d                    the broker, the daemon, Prometheus and Grafana
 # docker compose --profile demo up -d     the same, fed by a simulated market
+# docker compose exec streamlearn sh -c 'kill -HUP 1'     reload config/streamlearn.toml
 name: streamlearn
 
 x-server: &server

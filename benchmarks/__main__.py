@@ -6,7 +6,10 @@ from importlib import import_module
 USUAL = ["arrays", "files", "mqtt", "scrape", "fit"]
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument(
-    "suites", nargs="*", default=USUAL, help=f"{', '.join(USUAL)}, or the long ones: durability, backlog"
+    "suites",
+    nargs="*",
+    default=USUAL,
+    help=f"{', '.join(USUAL)}, or the long ones: durability, backlog, operations",
 )
 parser.add_argument("--quick", action="store_true", help="smaller inputs")
 arguments = parser.parse_args()

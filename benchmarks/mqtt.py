@@ -194,7 +194,7 @@ def _clocks(seconds, streams=1_000):
             load.socket.sendall(b"".join(values[number % streams] for number in range(sent, due + 1)))
             sent, deliveries = due + 1, load.read()
             load.socket.sendall(packets.acknowledgements(delivery[2] for delivery in deliveries))
-            ticks += [payload[:31] for _, payload, _, _ in deliveries]
+            ticks += [payload[:31] for _, payload, *_ in deliveries]
             time.sleep(0.005)
         counted = sorted(set(ticks))[2 : 2 + seconds]
         share, used = sum(map(ticks.count, counted)) / (seconds * streams), resident(daemon)

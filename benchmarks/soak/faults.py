@@ -22,6 +22,25 @@ def kill_at_any_time(world):
     world.restart()
 
 
+def _hand_over(world, how):
+    world.daemon.wait_ready()
+    standby = world.daemon.standby()
+    world.callback(standby.kill)
+    standby.stand_by()
+    world.load()
+    time.sleep(world.rng.uniform(0, 0.03))
+    world.daemon.stop(how)
+    world.daemon.process = standby.process
+
+
+def standby_after_a_kill(world):
+    _hand_over(world, signal.SIGKILL)
+
+
+def standby_after_a_stop(world):
+    _hand_over(world, signal.SIGTERM)
+
+
 def cut(world):
     world.daemon.wait_ready()
     world.load()
@@ -150,6 +169,8 @@ def kill_while_compiling_distributions(world):
 ANYWHERE = [
     kill,
     kill_at_any_time,
+    standby_after_a_kill,
+    standby_after_a_stop,
     cut,
     malformed_packet,
     redelivered_delete,

@@ -46,6 +46,7 @@ class Link:
         self.inbox: deque[Delivery] = deque()
         self.connection: Connection | None = None
         self.ready = False  # connected and subscribed
+        self.was_let_in = False
         self.trouble = "not connected yet"
         self._persistent = persistent
         self._inbox_bytes = 0
@@ -73,12 +74,24 @@ class Link:
 
         await race(self.run_once(on_connect), when_subscribed())
 
+    async def knock(self) -> None:
+        """Connect as `run` would, and leave. Raises `BrokerError` where `run` would go on trying."""
+        while True:
+            signs = self._signs_of_no_retain
+            try:
+                return await self.while_connected([], lambda: asyncio.sleep(0))
+            except RetainDoubted:
+                await self._try_without_retain()
+                if not signs < self._signs_of_no_retain <= _SIGNS_OF_NO_RETAIN:
+                    raise
+
     async def run_once(self, on_connect: OnConnect) -> None:
         """Connect, and raise `BrokerError` when that fails or the connection ends."""
         retain = self._signs_of_no_retain < _SIGNS_OF_NO_RETAIN
         connection = self._new_connection(self.will and (*self.will, retain), self._on_read)
         try:
             async with connection:
+                self.was_let_in = True
                 if retain:
                     self._signs_of_no_retain = 0
                 self.connection, self._taken, self._acks = connection, [], b""
@@ -139,7 +152,7 @@ class Link:
         if self.connection is None:  # they stay in the reader until `on_connect` has begun
             return
         self.inbox += reader.deliveries
-        self._inbox_bytes += sum([len(delivery[1]) + _OVERHEAD for delivery in reader.deliveries])
+        self._inbox_bytes += sum([len(one[1]) + len(one[4]) + _OVERHEAD for one in reader.deliveries])
         reader.deliveries.clear()
         confirmations, reader.confirmations = reader.confirmations, []
         self.sender.confirm(confirmations)
@@ -149,8 +162,8 @@ class Link:
     def take(self) -> Iterator[Delivery]:
         """The deliveries so far, for as long as the caller goes on. Call `acknowledge` once they are safe."""
         while self.inbox:
-            delivery = _, payload, packet_id, _ = self.inbox.popleft()
-            self._inbox_bytes -= len(payload) + _OVERHEAD
+            delivery = _, payload, packet_id, _, properties = self.inbox.popleft()
+            self._inbox_bytes -= len(payload) + len(properties) + _OVERHEAD
             if packet_id:
                 self._taken.append(packet_id)
             yield delivery

@@ -6,29 +6,43 @@ call for every few bytes. So they are framed here, in bulk, and every other pack
 
 from collections.abc import Iterable
 
-# topic, payload, packet id (0 at QoS 0), flags
-Delivery = tuple[bytes, bytes, int, int]
+# topic, payload, packet id (0 at QoS 0), flags, MQTT 5 properties
+Delivery = tuple[bytes, bytes, int, int, bytes]
+CORRELATION_DATA = 0x09
 RETAINED, REDELIVERED = 0x01, 0x08
 PING = b"\xc0\x00"
 _PUBLISH, _PUBACK, _PINGRESP = 3, 4, 13
 _LONGEST_HEADER = 2**18
 
 
-def publish(topic: bytes, payload: bytes, packet_id: int, retain: bool, version_5: bool) -> bytes:
+def publish(
+    topic: bytes,
+    payload: bytes,
+    packet_id: int,
+    retain: bool,
+    version_5: bool,
+    correlation: bytes | None = None,
+) -> bytes:
     """A PUBLISH at QoS 1."""
-    length, header = len(topic) + len(payload) + 4 + version_5, [0x32 | retain]
-    while length > 127:
-        header.append(length & 127 | 128)
-        length >>= 7
-    header += length, len(topic) >> 8, len(topic) & 255
-    return b"".join((bytes(header), topic, packet_id.to_bytes(2), b"\0" if version_5 else b"", payload))
+    properties = b"\0" if version_5 else b""
+    if correlation is not None and version_5:
+        size = len(correlation)
+        properties = bytes((*_varint(size + 3), CORRELATION_DATA, size >> 8, size & 255)) + correlation
+    length = len(topic) + len(properties) + len(payload) + 4
+    header = bytes((0x32 | retain, *_varint(length), len(topic) >> 8, len(topic) & 255))
+    return b"".join((header, topic, packet_id.to_bytes(2), properties, payload))
 
 
 def acknowledgements(packet_ids: Iterable[int]) -> bytes:
     return b"".join([(0x4002_0000 | packet_id).to_bytes(4) for packet_id in packet_ids])
 
 
-def _varint(data: bytes, at: int) -> tuple[int, int]:
+def _varint(value: int) -> tuple[int, ...]:
+    return (value,) if value < 128 else (value & 127 | 128, *_varint(value >> 7))
+
+
+def read_varint(data: bytes, at: int) -> tuple[int, int]:
+    """Its value, and where it ends."""
     value = 0
     for shift in (0, 7, 14, 21):
         value |= (data[at] & 127) << shift
@@ -67,7 +81,7 @@ class Reader:
             try:
                 length, body = data[start + 1], start + 2
                 if length > 127:
-                    length, body = _varint(data, start + 1)
+                    length, body = read_varint(data, start + 1)
             except IndexError:
                 length, body = 1, size
             first, end = data[start], body + min(length, self._longest)
@@ -92,15 +106,18 @@ class Reader:
     def _delivery(self, data: bytes, first: int, body: int, end: int) -> Delivery:
         try:
             at = body + 2 + (data[body] << 8 | data[body + 1])
-            topic, packet_id = data[body + 2 : at], 0
+            topic, packet_id, properties = data[body + 2 : at], 0, b""
             if first & 0x06:
                 packet_id, at = data[at] << 8 | data[at + 1], at + 2
-            if self._version_5:
-                at = sum(_varint(data, at)) if data[at] else at + 1  # past the properties
+            if self._version_5 and data[at]:
+                size, at = read_varint(data, at)
+                properties, at = data[at : at + size], at + size
+            else:
+                at += self._version_5
         except IndexError:
             at = end + 1
         if at > end:
             raise ValueError("a PUBLISH that is shorter than its own header")
         if first & 0x04 or (first & 0x02 and not packet_id):
             raise ValueError("a PUBLISH above QoS 1, or with the packet id 0")
-        return topic, data[at:end], packet_id, first
+        return topic, data[at:end], packet_id, first, properties

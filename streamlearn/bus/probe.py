@@ -25,7 +25,7 @@ async def listen(checked: CheckedSettings, seconds: float) -> tuple[str, list[Fi
     heard: dict[Feed, dict[str, Finding]] = {feed: {} for feed in router.feeds}
 
     def on_activity() -> None:
-        for name, payload, _, flags in link.take():
+        for name, payload, _, flags, _ in link.take():
             topic = name.decode()
             for feed, expert in router.route(topic):
                 read_as, unusable = _reading(feed, payload)
@@ -39,8 +39,8 @@ async def listen(checked: CheckedSettings, seconds: float) -> tuple[str, list[Fi
         link.flush()
 
     link.on_activity = on_activity
-    filters = checked.settings.round_topics() + router.filters()
-    await link.while_connected(filters, lambda: asyncio.sleep(seconds if heard else 0))
+    if heard:
+        await link.while_connected(router.filters(), lambda: asyncio.sleep(seconds))
     findings: list[Finding] = []
     for feed, found in heard.items():
         silence = Finding(

@@ -1,18 +1,24 @@
-"""Send a recording to a daemon, never further ahead of its answers than a broker's default queue holds."""
+"""Send a recording to a daemon, never further ahead of its answers than a broker's default queue holds.
+
+Outcomes, and other messages without advice, get no answer unless they are rejected. But an array always gets
+one, after any rejections, so an empty array sent behind them confirms them.
+"""
 
 import asyncio
+import secrets
 import time
 from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import groupby, islice
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 from msgspec.structs import replace
 
 from streamlearn import topics
 from streamlearn.bus.link import Link
+from streamlearn.bus.properties import asker_in
 from streamlearn.bus.sender import Outgoing
 from streamlearn.errors import BrokerError, InputError
 from streamlearn.messages import Recorded
@@ -28,16 +34,34 @@ class Pace:
     patience: float = 30.0  # seconds without an answer before giving up; the daemon may be compiling
 
 
+class Silent(NamedTuple):
+    """A message that is only answered if it is rejected."""
+
+    number: int
+    round: str
+    what: str
+
+
 class Publisher:
     def __init__(self, link: Link, prefix: str, pace: Pace) -> None:
         self._link, self._prefix, self._pace = link, prefix, pace
         self.rounds = self.predictions = 0
-        self.rejected: Counter[str] = Counter()
+        # Of the messages that get no answer of their own, by what they are:
+        self.sent: Counter[str] = Counter()
+        self.refused: Counter[str] = Counter()
+        self.rejected: Counter[str] = Counter()  # by reason
         self.first_rejection = ""
         self.on_answer: Callable[[str, Any], None] | None = None
         self._sent = self._handled = 0  # messages; the daemon has handled all up to the latest one answered
         self._unanswered: dict[tuple[str, str], int] = {}
-        self._arrays: dict[str, deque[int]] = defaultdict(deque)  # an array is always answered
+        # By stream: the arrays sent, with the rounds that they advise; and what they will confirm.
+        self._arrays: dict[str, deque[tuple[int, set[str]]]] = defaultdict(deque)
+        self._unconfirmed: dict[str, deque[Silent]] = defaultdict(deque)
+        self._needs_array: dict[str, None] = {}
+        self._blamed: set[tuple[str, str]] = (
+            set()
+        )  # advice; if it is predicted after all, its outcome was meant
+        self._mark = secrets.token_bytes(8)  # correlation data, to tell our answers from other senders'
         self._arrays_out = self._unprobed = 0
         self._heard = asyncio.Event()
         self._refusal = ""
@@ -50,10 +74,8 @@ class Publisher:
 
     async def _send_all(self, messages: Iterable[Recorded]) -> None:
         started, first_time = time.monotonic(), None
-        batches = self._batches(messages)
-        batch = next(batches, None)
-        while batch is not None:
-            following, head = next(batches, None), batch[0]
+        for batch in self._batches(messages):
+            head = batch[0]
             if self._pace.rate:
                 await self._sleep_until(started + self.rounds / self._pace.rate)
             elif self._pace.speed and isinstance(head.time, float):
@@ -63,8 +85,12 @@ class Publisher:
                 raise InputError("--speed needs a recording with times; use --rate")
             if not self._has_room():
                 await self._wait_until(self._has_room)
-            self._send(batch, last=following is None)
-            batch = following
+            self._send(batch)
+            if self._unprobed >= _AHEAD // 4:
+                self._publish(head.stream or "", [], set())
+        for stream in list(self._needs_array):
+            await self._wait_until(self._has_room)
+            self._publish(stream, [], set())
         await self._wait_until(
             lambda: not (self._unanswered or self._arrays_out or self._link.sender.backlog())
         )
@@ -78,7 +104,7 @@ class Publisher:
         waiting = len(self._unanswered) // self._pace.batch
         return max(self._sent - self._handled, waiting, self._link.sender.backlog()) < _AHEAD
 
-    def _send(self, batch: list[Recorded], last: bool) -> None:
+    def _send(self, batch: list[Recorded]) -> None:
         head, stream = batch[0], batch[0].stream or ""
         if head.topic is not None:
             self._link.sender.publish(Outgoing(head.topic.encode(), (head.payload or "").encode()))
@@ -87,23 +113,32 @@ class Publisher:
             topics.check_name(stream)
         except ValueError as error:
             raise InputError(f"the stream {error}") from None
-        self._sent += 1
-        self._unprobed += 1
+        number, advised = self._sent + 1, set()
         for message in batch:
+            round, what = str(message.round), "other messages" if message.outcome is None else "outcomes"
             if message.round is not None and (message.advice is not None or message.features is not None):
-                self.rounds += (stream, str(message.round)) not in self._unanswered
-                self._unanswered[stream, str(message.round)] = self._sent
-                self._unprobed = 0
-        body: Any = [replace(message, stream=None, time=None) for message in batch]
-        # Outcomes get no answer, so now and then one goes as an array of one, which does.
-        if self._pace.batch > 1 or self._unprobed >= _AHEAD // 4 or (last and self._unprobed):
-            self._arrays[stream].append(self._sent)
-            self._arrays_out, self._unprobed = self._arrays_out + 1, 0
-        else:
-            body = body[0]
-        self._link.sender.publish(
-            Outgoing(f"{self._prefix}/rounds/{stream}".encode(), msgspec.json.encode(body))
-        )
+                advised.add(round)
+                is_first, self._unanswered[stream, round] = (stream, round) not in self._unanswered, number
+                if is_first:
+                    self.rounds += 1
+                    continue
+                what = ""  # more advice for a round that is counted already
+            self.sent.update([what] if what else [])
+            self._unconfirmed[stream].append(Silent(number, round, what))
+            self._needs_array[stream] = None
+        body = [replace(message, stream=None, time=None) for message in batch]
+        self._publish(stream, body if self._pace.batch > 1 else body[0], advised)
+
+    def _publish(self, stream: str, body: Recorded | list[Recorded], advised: set[str]) -> None:
+        self._sent += 1
+        self._unprobed = 0 if advised or isinstance(body, list) else self._unprobed + 1
+        if isinstance(body, list):
+            self._arrays[stream].append((self._sent, advised))
+            self._arrays_out += 1
+            self._needs_array.pop(stream, None)
+        # Marked advice would have a round of separate senders published once for each of them.
+        topic, mark = f"{self._prefix}/rounds/{stream}".encode(), None if advised else self._mark
+        self._link.sender.publish(Outgoing(topic, msgspec.json.encode(body), correlation=mark))
 
     async def _sleep_until(self, moment: float) -> None:
         if (delay := moment - time.monotonic()) > 0:
@@ -131,28 +166,46 @@ class Publisher:
         self._heard.set()
 
     def _on_activity(self) -> None:
-        for topic, payload, _, _ in self._link.take():
+        for topic, payload, _, _, properties in self._link.take():
             stream = topic.decode()[len(self._prefix) + 1 :].partition("/")[2]
             try:
                 answer = msgspec.json.decode(payload, type=dict[str, Any] | list[dict[str, Any]])
             except msgspec.DecodeError:
                 continue
-            if isinstance(answer, list) and self._arrays.get(stream):
-                self._arrays_out -= 1
-                self._progress(self._arrays[stream].popleft())
+            asker = asker_in(properties) if properties else None
+            is_foreign = asker is not None and asker.correlation != self._mark
             for one in answer if isinstance(answer, list) else (answer,):
-                self._take_answer(stream, one)
+                self._take_answer(stream, one, is_foreign)
+            if isinstance(answer, list) and not is_foreign:
+                self._take_array(stream, answer)
         self._link.acknowledge()
         self._link.flush()
         if not self._link.sender.backlog() and self._handled == self._sent:
             self._heard.set()
 
-    def _take_answer(self, stream: str, answer: dict[str, Any]) -> None:
+    def _take_array(self, stream: str, predictions: list[dict[str, Any]]) -> None:
+        arrays, unconfirmed = self._arrays.get(stream), self._unconfirmed.get(stream)
+        if not arrays or any(str(one.get("round")) not in arrays[0][1] for one in predictions):
+            return  # another sender's
+        number, _ = arrays.popleft()
+        self._arrays_out -= 1
+        self._progress(number)
+        while unconfirmed and unconfirmed[0].number <= number:
+            unconfirmed.popleft()
+
+    def _take_answer(self, stream: str, answer: dict[str, Any], is_foreign: bool) -> None:
+        round = str(answer.get("round"))
         if answer.get("accepted"):
             return
-        if (number := self._unanswered.pop((stream, str(answer.get("round"))), None)) is None:
+        if (number := self._unanswered.pop((stream, round), None)) is not None:
+            self._progress(number)
+            if "reason" in answer:
+                self._blamed.add((stream, round))
+        elif "reason" not in answer and (stream, round) in self._blamed:
+            self._blamed.remove((stream, round))
+            self._refuse_silent(stream, round)
+        elif is_foreign or "reason" not in answer or not self._refuse_silent(stream, round):
             return
-        self._progress(number)
         if "reason" in answer:
             self.rejected[answer["reason"]] += 1
             self.first_rejection = self.first_rejection or f"round {answer['round']}: {answer.get('detail')}"
@@ -160,6 +213,15 @@ class Publisher:
             self.predictions += 1
         if self.on_answer:
             self.on_answer(stream, answer)
+
+    def _refuse_silent(self, stream: str, round: str) -> bool:
+        """False if we sent no such message."""
+        for silent in self._unconfirmed.get(stream, ()):
+            if silent.round == round:
+                self._unconfirmed[stream].remove(silent)
+                self.refused.update([silent.what] if silent.what else [])
+                return True
+        return False
 
     def _progress(self, number: int) -> None:
         self._handled = max(self._handled, number)

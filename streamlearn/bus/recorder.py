@@ -32,7 +32,7 @@ class Recorder:
 
     def _on_activity(self) -> None:
         now, lines = time.time(), []
-        for topic, payload, _, flags in self._link.take():
+        for topic, payload, _, flags, _ in self._link.take():
             if not flags & RETAINED:
                 lines += self._lines(topic.decode(), payload, now)
         if self.finished.done():

@@ -37,6 +37,7 @@ class Outgoing(NamedTuple):
     payload: bytes
     retain: bool = False
     promise: Promise | None = None
+    correlation: bytes | None = None
 
 
 class Sender:
@@ -63,11 +64,12 @@ class Sender:
         out, queue, in_flight = [], self.queue, self._in_flight
         window = min(self._window, connection.send_window)
         while queue and len(in_flight) < window:
-            outgoing = topic, payload, retain, _ = queue.popleft()
+            outgoing = topic, payload, retain, _, correlation = queue.popleft()
             id = self._packet_id = (
                 self._packet_id + 1 if self._packet_id < _LAST_PACKET_ID else _FIRST_PACKET_ID
             )
-            packet = packets.publish(topic, payload, id, retain and connection.retains, connection.version_5)
+            retain = retain and connection.retains
+            packet = packets.publish(topic, payload, id, retain, connection.version_5, correlation)
             if len(packet) <= connection.largest_packet:
                 in_flight[id] = outgoing
                 out.append(packet)

@@ -14,13 +14,18 @@ from streamlearn.bus.client import Connection
 from streamlearn.bus.hints import SubscriptionRefused
 from streamlearn.bus.link import Link
 from streamlearn.bus.packets import REDELIVERED, RETAINED
+from streamlearn.bus.properties import Asker, asker_in
 from streamlearn.bus.receipts import Receipts
+from streamlearn.bus.roll_call import RollCall
+from streamlearn.bus.round_trip import PROBE
+from streamlearn.bus.sender import Outgoing
 from streamlearn.errors import BrokerError
 from streamlearn.messages import Rejection
 from streamlearn.settings import Settings, size_in_bytes
 
 log = structlog.get_logger()
 _DROPPED = "$SYS/broker/publish/messages/dropped"
+_HEARING_OTHERS = "listening for other daemons"
 _TRIES = 2  # at something optional on which the connection ends; once could be a cut
 _RETAINED = Rejection("retained", "a retained message is old news; publish rounds without retain", None)
 _NOT_SERVED = Rejection("not_served", "queued for a subscription that the settings no longer name", None)
@@ -43,12 +48,22 @@ class Listener(Protocol):
 
     def on_session_lost(self) -> None: ...
 
+    def on_dropped(self, count: float) -> None: ...
+
     def on_passed_over(self, stream: str, rejection: Rejection) -> None: ...
+
+    def publish(self, messages: list[Outgoing]) -> None: ...
 
 
 class Session:
     def __init__(
-        self, broker: Broker, settings: Settings, identity: Identity, receipts: Receipts, listener: Listener
+        self,
+        broker: Broker,
+        settings: Settings,
+        identity: Identity,
+        receipts: Receipts,
+        roll_call: RollCall,
+        listener: Listener,
     ) -> None:
         client_id, largest = settings.client_id or identity.client_id, size_in_bytes(settings.limits.payload)
         self.status_topic = f"{settings.prefix}/status/{client_id}"
@@ -58,12 +73,8 @@ class Session:
         # Mapped topics come over a session of their own that the broker forgets, so none is ever stale.
         self._readings = Link(broker, f"{client_id}-readings", largest)
         self.link.on_activity = self._readings.on_activity = listener.on_activity
-        self._settings, self._identity, self._receipts, self._listener = (
-            settings,
-            identity,
-            receipts,
-            listener,
-        )
+        self._settings, self._identity, self._listener = settings, identity, listener
+        self._receipts, self._roll_call = receipts, roll_call
         self._mapped: list[str] = []
         self._reading: asyncio.Task[None] | None = None
         self._failures: Counter[str] = Counter()
@@ -108,13 +119,17 @@ class Session:
         if (seconds := connection.session_expiry) is not None:
             log.warning("the broker drops our session and its queue after an absence", seconds=seconds)
         stats = [_DROPPED] * self._settings.broker_stats
-        stale = [old for old in identity.subscriptions if old not in wanted + stats]
-        identity.session, identity.subscriptions = client_id, wanted + stats + stale
+        calls = [self._roll_call.topic] * self._roll_call.allowed
+        stale = [old for old in identity.subscriptions if old not in wanted + stats + calls]
+        identity.session, identity.subscriptions = client_id, wanted + stats + calls + stale
         await self._if_allowed("dropping old subscriptions", lambda: connection.unsubscribe_all(stale))
-        identity.subscriptions = wanted + stats
+        identity.subscriptions = wanted + stats + calls
         await connection.subscribe_all(wanted, qos=1)
         await self._if_allowed("reading $SYS", lambda: connection.subscribe_all(stats, qos=0))
+        await self._if_allowed(_HEARING_OTHERS, lambda: connection.subscribe_all(calls, qos=0))
         self._listener.on_ready()
+        if calls and not self._failures[_HEARING_OTHERS]:
+            self._listener.publish([self._roll_call.question()])
         log.info("subscribed", broker=str(self.link.broker), topics=wanted, client_id=client_id)
 
     async def _if_allowed(self, what: str, attempt: Callable[[], Awaitable[None]]) -> None:
@@ -138,22 +153,29 @@ class Session:
     def has_readings(self) -> bool:
         return bool(self._readings.inbox)
 
-    def inputs(self) -> Iterator[tuple[str, bytes, bool]]:
-        """Each payload never taken before, with its stream and whether the broker has tried it before."""
+    def inputs(self) -> Iterator[tuple[str, bytes, bool, Asker | None]]:
+        """Each payload never taken before: its stream, whether the broker has tried it before, who asks."""
         is_new, stream_of = self._receipts.is_new, self._stream_of
-        for topic, payload, packet_id, flags in self.link.take():
+        for topic, payload, packet_id, flags, properties in self.link.take():
             if packet_id and not is_new(topic, payload, packet_id, flags & REDELIVERED):
                 continue  # its answers were committed with it, so they are published or will be
             name = stream_of(topic)
-            if name is not None and not flags & RETAINED:
-                yield name, payload, flags & REDELIVERED != 0
-            elif name is not None:
+            if name is None:
+                self._hear_other(topic.decode(errors="replace"), payload)
+            elif flags & RETAINED:
                 self._listener.on_passed_over(name, _RETAINED)
-            elif (text := topic.decode(errors="replace")) != _DROPPED:
-                self._listener.on_passed_over(text, _NOT_SERVED)
-            else:
-                with suppress(ValueError):
-                    self.broker_dropped = float(payload)
+            elif payload != PROBE:
+                yield name, payload, flags & REDELIVERED != 0, asker_in(properties) if properties else None
+
+    def _hear_other(self, topic: str, payload: bytes) -> None:
+        if topic == self._roll_call.topic:
+            self._listener.publish(self._roll_call.hear(payload) if self._roll_call.allowed else [])
+        elif topic == _DROPPED:
+            with suppress(ValueError):
+                self.broker_dropped = int(payload)
+                self._listener.on_dropped(self.broker_dropped)
+        else:
+            self._listener.on_passed_over(topic, _NOT_SERVED)
 
     def readings(self) -> list[tuple[str, bytes]]:
         """Fresh values from mapped topics."""
@@ -162,7 +184,7 @@ class Session:
             self._readings.flush()
         return [
             (topic.decode(errors="replace"), value)
-            for topic, value, _, flags in taken
+            for topic, value, _, flags, _ in taken
             if not flags & RETAINED
         ]
 

@@ -8,6 +8,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from streamlearn.cli import options
+from streamlearn.cli.run import ClientId, Streams
 from streamlearn.errors import BrokerError, InputError, SettingsError
 
 
@@ -22,10 +23,13 @@ def publish(
     ] = 30,
     kind: Annotated[str | None, Option(metavar="KIND", help="Tell the daemon the streams' kind.")] = None,
     answers: Annotated[bool, Option("--answers", help="Print each answer, as JSON Lines.")] = False,
+    allow_rejections: Annotated[
+        bool, Option("--allow-rejections", help="Fail only if everything is rejected.")
+    ] = False,
     config: options.Config = None,
     **flags: Any,
 ) -> None:
-    """Send a recording to a daemon, and wait until every round is answered."""
+    """Send a recording to a daemon, and wait until it has taken all of it. Fails on a rejection."""
     import asyncio
 
     from streamlearn import topics
@@ -64,15 +68,21 @@ def publish(
         for _ in recording.messages():  # a fault late in the file must not leave half of it sent
             pass
         asyncio.run(publisher.run(messages()))
-    remarks = [*recording.notes, f"{publisher.rounds:,} rounds sent, {publisher.predictions:,} predicted"]
+    counts = [f"{publisher.rounds:,} rounds sent, {publisher.predictions:,} predicted"]
+    counts = counts if publisher.rounds or not publisher.sent else []
+    for what, sent in publisher.sent.items():
+        counts.append(f"{sent:,} {what} sent, {sent - publisher.refused[what]:,} confirmed")
+    remarks = [*recording.notes, "; ".join(counts)]
     if foreign:
         remarks.append(f"{len(foreign):,} other topics left out; only those mapped in --config are sent")
     if publisher.rejected:
         reasons = ", ".join(f"{count:,} {reason}" for reason, count in publisher.rejected.items())
         remarks.append(f"rejected: {reasons}; the first, {publisher.first_rejection}")
     show.remark(remarks)
-    if publisher.rejected and not publisher.predictions:
-        raise BrokerError("the daemon rejected every round")
+    if publisher.rejected and not publisher.predictions and publisher.sent == publisher.refused:
+        raise BrokerError("the daemon rejected everything")
+    if publisher.rejected and not allow_rejections:
+        raise BrokerError("the daemon rejected part of it and took the rest; --allow-rejections accepts that")
 
 
 @options.with_flags(options.connecting)
@@ -102,20 +112,24 @@ def record(
 def check(
     config: options.Config = None,
     seconds: Annotated[float, Option(min=0, metavar="S", help="How long to listen.")] = 3,
+    streams: Streams = None,
+    client_id: ClientId = None,
     **flags: Any,
 ) -> None:
-    """Validate the settings, connect, and show what each mapped topic gives and how it is read."""
+    """Validate the settings, connect as the daemon does, prove a round trip, and read the mapped topics."""
     import asyncio
 
     from streamlearn.bus.probe import listen
+    from streamlearn.bus.round_trip import prove_round_trip
     from streamlearn.cli import show
     from streamlearn.cli.configure import load_settings
     from streamlearn.engine.checked_settings import check_settings
 
-    checked = check_settings(load_settings(config, flags))
+    checked = check_settings(load_settings(config, flags | {"subtrees": streams, "client_id": client_id}))
     show.show("The settings are valid.")
+    asyncio.run(prove_round_trip(checked.settings, seconds))
     broker, findings = asyncio.run(listen(checked, seconds))
-    show.show(f"Connected to {broker} and subscribed.")
+    show.show(f"Connected to {broker} and subscribed. A message made the round trip.")
     if findings:
         show.show(
             "", show.table(("stream", "feeds", "topic", "payload", "read as"), (f[:5] for f in findings), 5)

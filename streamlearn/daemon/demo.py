@@ -54,7 +54,7 @@ async def run_demo(
     with tempfile.TemporaryDirectory(prefix="streamlearn-demo-") as state_dir:
         async with (
             embedded_broker() as url,
-            daemon(replace(settings, broker=url), Path(state_dir)) as (service, page),
+            daemon(replace(settings, broker=url), Path(state_dir), ask_first=False) as (service, page),
         ):
 
             def summaries() -> Summaries:

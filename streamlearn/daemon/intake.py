@@ -5,34 +5,43 @@ stream. They are acknowledged like any other, so the broker's window stays open 
 """
 
 import time
+from functools import partial
 
+import msgspec
+
+from streamlearn.bus.properties import Asker
 from streamlearn.daemon.compiler import Compiler
 from streamlearn.daemon.crash_guard import CrashGuard
+from streamlearn.daemon.replies import Replies
 from streamlearn.engine.engine import Engine
 from streamlearn.store.queue import Queue
 
-_COUNT = 4  # bytes before a waiting payload, for how many of its messages are done
+# A waiting payload, how many of its messages are done, and who asks.
+_encode, _decode = msgspec.msgpack.encode, msgspec.msgpack.Decoder(tuple[bytes, int, Asker | None]).decode
 _READ_AT_ONCE = 2**16  # bytes
 
 
 class Intake:
-    def __init__(self, engine: Engine, waiting: Queue, compiler: Compiler, guard: CrashGuard) -> None:
-        self._engine = engine
+    def __init__(
+        self, engine: Engine, waiting: Queue, compiler: Compiler, guard: CrashGuard, replies: Replies
+    ) -> None:
+        self._engine, self._replies = engine, replies
         self._waiting, self._compiler, self._guard = waiting, compiler, guard
         # For each waiting stream, how many rules had been compiled when it last tried.
         self._tried_at = dict.fromkeys(waiting.topics(), -1)
 
-    def receive(self, name: str, payload: bytes, now: float, suspect: bool) -> None:
+    def receive(self, name: str, payload: bytes, now: float, suspect: bool, asker: Asker | None) -> None:
         """`suspect`: it may be what the last run died of."""
         done: int | None = 0
         if name not in self._tried_at:
-            done = (
-                self._guarded(name, payload, now, 0) if suspect else self._engine.receive(name, payload, now)
-            )
+            if suspect or asker or name in self._replies.waiting:
+                done = self._take(name, payload, now, 0, asker, suspect)
+            else:
+                done = self._engine.receive(name, payload, now)
             if done is None:
                 return
             self._tried_at[name] = self._compiler.finished
-        self._waiting.put(name, (done or 0).to_bytes(_COUNT) + payload)
+        self._waiting.put(name, _encode((payload, done, asker)))
 
     def can_catch_up(self) -> bool:
         return any(tried < self._compiler.finished for tried in self._tried_at.values())
@@ -53,14 +62,23 @@ class Intake:
                 if taken and time.monotonic() >= until:
                     self._tried_at[name] = tried  # at the back, so that streams take turns
                     return taken
-                done = self._guarded(name, item[_COUNT:], now, int.from_bytes(item[:_COUNT]))
+                payload, done_before, asker = _decode(item)
+                done = self._take(name, payload, now, done_before, asker, suspect=True)
                 if done is not None:
-                    self._waiting.replace(last, name, done.to_bytes(_COUNT) + item[_COUNT:])
+                    self._waiting.replace(last, name, _encode((payload, done, asker)))
                     self._tried_at[name] = self._compiler.finished
                     return taken
                 self._waiting.remove(last)
                 taken += 1
         return taken
+
+    def _take(
+        self, name: str, payload: bytes, now: float, done: int, asker: Asker | None, suspect: bool
+    ) -> int | None:
+        receive = partial(self._guarded if suspect else self._engine.receive, name, payload, now, done)
+        if asker or name in self._replies.waiting:
+            return self._replies.around(receive, name, payload, asker, now)
+        return receive()
 
     def _guarded(self, name: str, payload: bytes, now: float, done: int) -> int | None:
         with self._guard.holding(payload) as harmless:

@@ -5,7 +5,7 @@ import gc
 import signal
 import time
 from collections.abc import AsyncIterator, Callable
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager, nullcontext
 from pathlib import Path
 
 import structlog
@@ -13,12 +13,14 @@ from msgspec.structs import replace
 
 from streamlearn import __version__
 from streamlearn.bus.broker import Broker
+from streamlearn.bus.roll_call import RollCall
 from streamlearn.bus.signals import race, stop_event
 from streamlearn.daemon.compiler import Compiler, load_likely_rules
 from streamlearn.daemon.crash_guard import guarding
 from streamlearn.daemon.service import Service
-from streamlearn.daemon.web import Site
-from streamlearn.engine.checked_settings import check_settings
+from streamlearn.daemon.standby import stand_by
+from streamlearn.daemon.web import Site, address_of
+from streamlearn.engine.checked_settings import CheckedSettings, check_settings
 from streamlearn.engine.engine import Engine
 from streamlearn.errors import StreamlearnError
 from streamlearn.settings import Settings
@@ -27,31 +29,65 @@ from streamlearn.store.store import Store
 log = structlog.get_logger()
 HISTORY_POINTS = 128
 _REMARK_PAUSE = 1.0  # seconds in which repeats of a remark are only added up
-_RELOADED = ("defaults", "streams", "limits", "journal_size", "metrics_streams", "metrics_experts")
+_PORT_PATIENCE = 10.0  # seconds; a daemon that stops lets go of the directory before the port
+_RELOADED = (
+    "defaults",
+    "streams",
+    "limits",
+    "journal_size",
+    "metrics_streams",
+    "metrics_experts",
+    "reply_topics",
+)
 
 
 @asynccontextmanager
-async def daemon(settings: Settings, state_dir: Path) -> AsyncIterator[tuple[Service, str]]:
-    """A service ready to run, and the URL of its HTTP server, which answers from the start."""
+async def daemon(
+    settings: Settings,
+    state_dir: Path,
+    standby: bool = False,
+    ask_first: bool = True,
+    read_settings: Callable[[], Settings] | None = None,
+) -> AsyncIterator[tuple[Service, str]]:
+    """A service ready to run, and the URL of its HTTP server, which answers while the rules load."""
     checked, broker = check_settings(settings), Broker.from_settings(settings)
     async with AsyncExitStack() as stack:
         compiler = await stack.enter_async_context(Compiler())
-        site = Site(compiler, str(broker), settings.prefix)
-        url = await stack.enter_async_context(site.serving(settings.listen))
-        store = stack.enter_context(Store.open(state_dir))
+        site, lock = Site(compiler, str(broker), settings.prefix), None
+        if standby:
+            address_of(settings.listen)  # a slip must show now
+            lock = await stand_by(checked, state_dir, compiler)
+            stack.callback(lock.close)
+        url = await stack.enter_async_context(site.serving(settings.listen, _PORT_PATIENCE * standby))
+        store = stack.enter_context(Store.open(state_dir, lock))
         guard = stack.enter_context(guarding(state_dir))
         options = store.identity.seed, HISTORY_POINTS, settings.metrics_streams, _REMARK_PAUSE
-        engine = await compiler.patiently(lambda: Engine(store, *options))
-        await compiler.patiently(lambda: load_likely_rules(checked))
-        await compiler.patiently(lambda: engine.configure(checked, time.time()))
-        service = Service(store, engine, broker, guard, compiler)
+        roll_call = RollCall(settings, settings.client_id or store.identity.client_id)
+        async with roll_call.before_starting(broker) if ask_first else nullcontext():
+            engine = await compiler.patiently(lambda: Engine(store, *options))
+
+            def configure(checked: CheckedSettings) -> None:
+                engine.configure(checked, time.time())
+
+            # The other daemon may have reloaded while we stood by.
+            if not (
+                standby and read_settings and await _reload(settings, read_settings, compiler, configure)
+            ):
+                await _adopt(checked, compiler, configure)
+        service = Service(store, engine, broker, guard, compiler, roll_call)
         gc.freeze()  # or each full collection would walk all of Numba, and stall a prediction
         site.show(service)
         stack.callback(site.show, None)  # before the store closes
         yield service, url
 
 
-async def run(settings: Settings, state_dir: Path, read_settings: Callable[[], Settings]) -> None:
+async def run(
+    settings: Settings,
+    state_dir: Path,
+    read_settings: Callable[[], Settings],
+    standby: bool = False,
+    ask_first: bool = True,
+) -> None:
     """Serve until SIGTERM or Ctrl-C. SIGHUP reads the settings again."""
     stop, hangup, started = stop_event(), asyncio.Event(), asyncio.Event()
     asyncio.get_running_loop().add_signal_handler(signal.SIGHUP, hangup.set)
@@ -59,10 +95,10 @@ async def run(settings: Settings, state_dir: Path, read_settings: Callable[[], S
     async def reload_on_hangup(service: Service) -> None:
         while await hangup.wait():
             hangup.clear()
-            await _reload(service, read_settings)
+            await _reload(service.settings, read_settings, service.compiler, service.reconfigure)
 
     async def serve() -> None:
-        async with daemon(settings, state_dir) as (service, url):
+        async with daemon(settings, state_dir, standby, ask_first, read_settings) as (service, url):
             started.set()
             streams = len(service.engine.streams)
             log.info("started", version=__version__, http=url, state_dir=str(state_dir), streams=streams)
@@ -77,16 +113,27 @@ async def run(settings: Settings, state_dir: Path, read_settings: Callable[[], S
     log.info("stopped")
 
 
-async def _reload(service: Service, read_settings: Callable[[], Settings]) -> None:
+async def _adopt(
+    checked: CheckedSettings, compiler: Compiler, configure: Callable[[CheckedSettings], None]
+) -> None:
+    await compiler.patiently(lambda: load_likely_rules(checked))
+    await compiler.patiently(lambda: configure(checked))
+
+
+async def _reload(
+    old: Settings,
+    read_settings: Callable[[], Settings],
+    compiler: Compiler,
+    configure: Callable[[CheckedSettings], None],
+) -> bool:
     """The old settings keep running while any rule that the new ones need is compiled."""
     try:
         fresh = read_settings()
-        merged = replace(service.settings, **{name: getattr(fresh, name) for name in _RELOADED})
-        checked = check_settings(merged)
-        await service.compiler.patiently(lambda: load_likely_rules(checked))
-        await service.compiler.patiently(lambda: service.reconfigure(checked))
+        merged = replace(old, **{name: getattr(fresh, name) for name in _RELOADED})
+        await _adopt(check_settings(merged), compiler, configure)
     except StreamlearnError as error:
         log.error("settings not reloaded; the old ones keep running", cause=str(error))
-        return
+        return False
     waiting = [name for name in Settings.__struct_fields__ if getattr(fresh, name) != getattr(merged, name)]
     log.info("settings reloaded", **({"need_a_restart": waiting} if waiting else {}))
+    return True

@@ -18,6 +18,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Histo
 from prometheus_client.registry import Collector
 
 from streamlearn import __version__
+from streamlearn.daemon.reply_topics import BAD_REPLY_TOPIC
 from streamlearn.daemon.service import Service
 from streamlearn.daemon.stream_metrics import StreamSeries
 from streamlearn.engine.answers import REASONS
@@ -62,7 +63,7 @@ class DaemonCollector(Collector):
         rejected = CounterMetricFamily(
             "streamlearn_rejected", "Rejections, and notices about accepted messages.", labels=["reason"]
         )
-        for reason, count in (dict.fromkeys(REASONS, 0) | counters.rejected).items():
+        for reason, count in (dict.fromkeys((*REASONS, BAD_REPLY_TOPIC), 0) | counters.rejected).items():
             rejected.add_metric([reason], count)
         yield rejected
         yield _counter("duplicates", "Resent advice or outcomes, which changed nothing.", counters.duplicates)
@@ -81,6 +82,10 @@ class DaemonCollector(Collector):
         yield _gauge("broker_connected", "1 while connected and subscribed.", service.link.ready)
         lost = service.engine.counters.sessions_lost
         yield _counter("broker_sessions_lost", "Times the broker forgot our session and its queue.", lost)
+        meaning = "When the daemon last found its session lost; 0 for never."
+        yield _gauge("broker_last_session_loss_timestamp_seconds", meaning, service.losses.session_lost_at)
+        meaning = "When the daemon last found that the broker had dropped messages; 0 for never."
+        yield _gauge("broker_last_drop_timestamp_seconds", meaning, service.losses.dropped_at)
         meaning = "Streams with predictions that the broker refused, kept to be tried again."
         yield _gauge("streams_refused", meaning, len(service.refusals.parked))
         if service.session.broker_dropped is not None:

@@ -11,13 +11,14 @@ from functools import lru_cache, partial
 import msgspec
 import structlog
 
+from streamlearn.bus.properties import Asker
 from streamlearn.bus.sender import Outgoing, Promise
 from streamlearn.engine.answers import Answer
-from streamlearn.messages import Rejection
+from streamlearn.messages import Prediction, Rejection
 from streamlearn.store.queue import Queue
 
 log = structlog.get_logger()
-Row = list[tuple[bytes, bytes]]  # topics and payloads
+Row = list[tuple[bytes, bytes, bytes | None]]  # topics, payloads and correlation data
 _encode = msgspec.json.Encoder().encode
 _decode_row = msgspec.msgpack.Decoder(Row).decode
 _MOST_UNCONFIRMED = 4 * 2**20  # bytes
@@ -42,9 +43,29 @@ class Outlet:
         for stream, answer in answers:
             if type(answer) is Rejection:
                 self.report(stream, answer, now)
-                self._held.append((topic_for(self._prefix, "rejected", stream), _encode(answer)))
+                self._held.append((topic_for(self._prefix, "rejected", stream), _encode(answer), None))
             else:
-                self._held.append((self._predictions_topic(stream), _encode(answer)))
+                self._held.append((self._predictions_topic(stream), _encode(answer), None))
+
+    def hold_for(
+        self, askers: list[Asker], stream: str, answer: Prediction | list[Prediction] | Rejection, now: float
+    ) -> None:
+        """On the stream's own topic it carries the correlation data of someone who can only look there."""
+        self.hold([(stream, answer)], now)
+        if askers:
+            topic, payload, _ = self._held.pop()
+            if all(asker.topic or asker.correlation is None for asker in askers):
+                self._held.append((topic, payload, askers[0].correlation))
+            self._hold_copies(askers, topic, payload)
+
+    def hold_copies(self, askers: list[Asker], stream: str, prediction: Prediction) -> None:
+        """Of a prediction that is held already, inside an array."""
+        self._hold_copies(askers, self._predictions_topic(stream), _encode(prediction))
+
+    def _hold_copies(self, askers: list[Asker], usual_topic: bytes, payload: bytes) -> None:
+        for topic, correlation in askers:
+            if topic or correlation is not None:
+                self._held.append((topic.encode() if topic else usual_topic, payload, correlation))
 
     def report(self, stream: str, rejection: Rejection, now: float) -> None:
         self.recent_rejections.append((now, stream[:256], rejection))
@@ -69,11 +90,12 @@ class Outlet:
             return
         after, self._published = self._published, self._committed
         for id, topic, payload in self._outbox.read(room, after=after):
-            row = [(topic.encode(), payload)] if topic else _decode_row(payload)  # format 1: an answer a row
+            # Format 1 has an answer a row.
+            row = [(topic.encode(), payload, None)] if topic else _decode_row(payload)
             promise = Promise(len(row), partial(self._confirmed, id, len(payload)))
             self._published = id
             self._unconfirmed += len(payload)
-            self._publish([Outgoing(topic, payload, False, promise) for topic, payload in row])
+            self._publish([Outgoing(topic, payload, False, promise, data) for topic, payload, data in row])
 
     def _confirmed(self, id: int, size: int) -> None:
         self._outbox.remove(id)

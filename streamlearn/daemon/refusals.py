@@ -1,8 +1,8 @@
 """What becomes of a message that the broker refuses, so that everything else goes on.
 
 An array that may be too large is split. Any other prediction is parked in the store and tried again, never
-dropped. Rejections, states and the status are dropped. Where a refusal costs the connection, messages like
-the refused one are held back for a while without being tried.
+dropped. Replies, rejections, states and the status are dropped. Where a refusal costs the connection,
+messages like the refused one are held back for a while without being tried.
 """
 
 import time
@@ -16,6 +16,7 @@ import structlog
 
 from streamlearn.bus.hints import PACKET_TOO_LARGE
 from streamlearn.bus.sender import CLOSED, Outgoing, Promise, Sender
+from streamlearn.daemon.reply_topics import OWN_SORTS
 from streamlearn.store.queue import Item, Queue
 
 log = structlog.get_logger()
@@ -24,6 +25,7 @@ _PAUSE, _FIRST_COSTLY_PAUSE, _LONGEST_PAUSE = 2.0, 10.0, 600.0  # seconds
 _TOPICS_LIKE_ALL = 3  # so many refused topics of one sort stand for the sort
 _RETRIED_AT_ONCE = 2**16  # bytes of one topic, once it is allowed again
 _TOPICS_AT_ONCE = 20
+_decode_parked = msgspec.msgpack.Decoder(tuple[bytes, bytes | None]).decode  # payload, correlation data
 
 
 @dataclass
@@ -62,10 +64,13 @@ class Refusals:
                     self._sender.publish(part)
 
     def _sort(self, message: Outgoing) -> bytes:
-        return message.topic.removeprefix(self._root).partition(b"/")[0]
+        """Replies are alike if their topics differ only in the last level."""
+        sort = message.topic[len(self._root) :].partition(b"/")[0]
+        is_own = message.topic.startswith(self._root) and sort.decode() in OWN_SORTS
+        return sort if is_own else message.topic.rpartition(b"/")[0] + b"/"
 
     def _is_held_back(self, message: Outgoing) -> bool:
-        topic, payload, _, promise = message
+        topic, payload, _, promise, _ = message
         if refusal := self.parked.get(topic):
             return len(payload) >= refusal.held_from and (
                 promise is not refusal.trial or refusal.trial_failed
@@ -79,7 +84,8 @@ class Refusals:
         if refusal and message.promise is refusal.trial:  # it is parked already
             refusal.trial_failed = True
         elif refusal:
-            self._parked.put(message.topic.decode(), message.payload)
+            parked = msgspec.msgpack.encode((message.payload, message.correlation))
+            self._parked.put(message.topic.decode(), parked)
         if message.promise:
             message.promise.keep_one()
 
@@ -92,6 +98,9 @@ class Refusals:
             if code == CLOSED:
                 self._largest = size // 2
                 log.warning("an answer seems too large for the broker; splitting it", topic=topic, bytes=size)
+        elif code in (PACKET_TOO_LARGE, CLOSED) and len(message.correlation or b"") >= _SMALL:
+            self._sender.queue.appendleft(message._replace(correlation=None))
+            log.warning("correlation data seems too large for the broker; leaving it out", topic=topic)
         else:
             if code == CLOSED:
                 cause += "; check its limit on size and its ACL" if too_large else "; check its ACL"
@@ -139,7 +148,8 @@ class Refusals:
                 continue
             refusal.trial_failed = False
             refusal.trial = Promise(len(items), partial(self._end_trial, refusal, items))
-            self.publish(Outgoing(topic, item.payload, False, refusal.trial) for item in items)
+            parked = (_decode_parked(item.payload) for item in items)
+            self.publish(Outgoing(topic, payload, False, refusal.trial, data) for payload, data in parked)
 
     def _end_trial(self, refusal: Refusal, items: list[Item]) -> None:
         refusal.trial = None

@@ -14,14 +14,17 @@ import structlog
 
 from streamlearn.bus.broker import Broker
 from streamlearn.bus.receipts import Receipts
+from streamlearn.bus.roll_call import AlreadyServed, RollCall
 from streamlearn.bus.sender import Outgoing
 from streamlearn.bus.session import Session
 from streamlearn.bus.signals import race
 from streamlearn.daemon.compiler import Compiler
 from streamlearn.daemon.crash_guard import CrashGuard
 from streamlearn.daemon.intake import Intake
+from streamlearn.daemon.losses import Losses
 from streamlearn.daemon.outlet import Outlet
 from streamlearn.daemon.refusals import Refusals
+from streamlearn.daemon.replies import Replies
 from streamlearn.daemon.states import States
 from streamlearn.engine.checked_settings import CheckedSettings
 from streamlearn.engine.engine import Engine
@@ -40,19 +43,27 @@ _AWAY = 10.0  # a pause this long is time spent down
 
 class Service:
     def __init__(
-        self, store: Store, engine: Engine, broker: Broker, guard: CrashGuard, compiler: Compiler
+        self,
+        store: Store,
+        engine: Engine,
+        broker: Broker,
+        guard: CrashGuard,
+        compiler: Compiler,
+        roll_call: RollCall,
     ) -> None:
         self.store, self.engine, self.compiler = store, engine, compiler
         self.settings = settings = engine.settings
         outbox, receipts, parked, postponed = map(store.queue, ("outbox", "receipts", "parked", "postponed"))
         stored = {id: payload for id, _, payload in receipts.read(inf)}
-        self.session = Session(broker, settings, store.identity, Receipts(receipts, stored), self)
+        self.session = Session(broker, settings, store.identity, Receipts(receipts, stored), roll_call, self)
         self.link = self.session.link
         self.refusals = Refusals(self.link.sender, parked, settings.prefix)
         self.outlet = Outlet(outbox, settings.prefix, self.refusals.publish)
+        self.losses = store.remembered("losses", Losses)
         self.disk_trouble = ""
         self.on_processed: Callable[[float, int], None] | None = None  # seconds, for that many messages
-        self._intake = Intake(engine, postponed, compiler, guard)
+        self._replies = Replies(engine, self.outlet, store.queue("askers"))
+        self._intake = Intake(engine, postponed, compiler, guard, self._replies)
         self._states = States(self.engine, settings.prefix)
         self._failure: asyncio.Future[None] = asyncio.get_running_loop().create_future()
         self._timer: asyncio.TimerHandle | None = None
@@ -72,9 +83,17 @@ class Service:
             await stop.wait()
             await self._say_goodbye()
 
+        async def until_failed() -> None:
+            try:
+                await self._failure
+            except AlreadyServed:
+                self._say(b"offline")
+                await self.link.drain(3.0)
+                raise
+
         self.session.map_topics(self.engine.checked.router.filters())
         try:
-            await race(self.session.run(), self._tick(), until_stopped(), self._failure)
+            await race(self.session.run(), self._tick(), until_stopped(), until_failed())
         finally:
             self._stopping = True
             self._retry_at = inf
@@ -100,13 +119,20 @@ class Service:
 
     def on_session_lost(self) -> None:
         self.engine.counters.sessions_lost += 1
+        self.losses.session_lost_at = time.time()
+
+    def on_dropped(self, count: float) -> None:
+        self.losses.hear_dropped(count, time.time())
 
     def on_passed_over(self, stream: str, rejection: Rejection) -> None:
         self.engine.counters.count(rejection.reason)
         self.outlet.report(stream, rejection, time.time())
 
+    def publish(self, messages: list[Outgoing]) -> None:
+        self.refusals.publish(messages)
+
     def _say(self, status: bytes) -> None:
-        self.refusals.publish([Outgoing(self.session.status_topic.encode(), status, retain=True)])
+        self.publish([Outgoing(self.session.status_topic.encode(), status, retain=True)])
 
     async def _tick(self) -> None:
         sender, confirmed = self.link.sender, 0
@@ -181,12 +207,12 @@ class Service:
     def _take_inputs(self, started: float, now: float) -> int:
         taken = self._intake.catch_up(now, until=started + _TURN)
         receive, until = self._intake.receive, time.monotonic() + _TURN
-        for name, payload, tried_before in self.session.inputs():
-            receive(name, payload, now, tried_before)
+        for name, payload, tried_before, asker in self.session.inputs():
+            receive(name, payload, now, tried_before, asker)
             taken += 1
             if time.monotonic() > until:
                 break
-        self.outlet.hold(self.engine.answers.take(), now)
+        self._replies.collect(now)
         return taken
 
     def _keep_time(self, clock: float, now: float, busy: bool) -> int:
@@ -206,7 +232,7 @@ class Service:
                 engine.advance(now)
             elif busy:  # the backlog is still coming in
                 self._patient_until = min(clock + _GRACE, self._resumed_at + _LONGEST_GRACE)
-        self.outlet.hold(engine.answers.take(), now)
+        self._replies.collect(now)
         if 0 <= (delay := engine.due() - now) < _TICK:
             self._wake_in(delay)
         return len(readings)

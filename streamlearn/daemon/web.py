@@ -1,5 +1,7 @@
 """The daemon's HTTP server."""
 
+import asyncio
+import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from urllib.parse import urlsplit
@@ -39,17 +41,17 @@ class Site:
         return await self._scrape(request)
 
     @asynccontextmanager
-    async def serving(self, listen: str) -> AsyncIterator[str]:
-        """Serve on HOST:PORT, and give the URL."""
+    async def serving(self, listen: str, patience: float = 0.0) -> AsyncIterator[str]:
+        """Serve on HOST:PORT, and give the URL. Wait `patience` seconds for the port to be free."""
         app = web.Application()
         app.add_routes([web.get("/healthz", self._healthy), web.get("/readyz", self._ready)])
         app.add_routes([web.get("/metrics", self._metrics), *self._page.routes()])
-        host, port = _address(listen)
+        host, port = address_of(listen)
         runner = web.AppRunner(app, access_log=None, shutdown_timeout=1.0)
         await runner.setup()
         try:
             try:
-                await web.TCPSite(runner, host, port).start()
+                await _listen(runner, host, port, time.monotonic() + patience)
             except OSError as error:
                 raise StreamlearnError(
                     f"cannot listen on {listen}: {error.strerror}; change --listen"
@@ -59,7 +61,19 @@ class Site:
             await runner.cleanup()
 
 
-def _address(listen: str) -> tuple[str, int]:
+async def _listen(runner: web.AppRunner, host: str, port: int, until: float) -> None:
+    while True:
+        site = web.TCPSite(runner, host, port)
+        try:
+            return await site.start()
+        except OSError:
+            await site.stop()
+            if time.monotonic() >= until:
+                raise
+        await asyncio.sleep(0.02)
+
+
+def address_of(listen: str) -> tuple[str, int]:
     try:
         address = urlsplit(f"//:{listen}" if listen.isdigit() else f"//{listen}")
         if address.port is not None:

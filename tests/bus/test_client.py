@@ -2,6 +2,7 @@
 
 import asyncio
 import random
+from unittest.mock import ANY
 
 import aiomqtt
 import pytest
@@ -48,7 +49,7 @@ def test_only_what_was_not_acknowledged_comes_again(broker, protocol):
             await link.drain(10)
             while len(heard) < expect:
                 heard.extend(
-                    (payload, bool(flags & packets.REDELIVERED)) for _, payload, _, flags in link.take()
+                    (payload, bool(flags & packets.REDELIVERED)) for _, payload, _, flags, _ in link.take()
                 )
                 await asyncio.sleep(0.01)
             if acknowledge:
@@ -86,4 +87,4 @@ def test_packets_are_read_the_same_however_the_bytes_are_cut(version_5, seed):
 def test_properties_on_a_delivery_are_skipped():
     reader = packets.Reader(True, 100)
     reader.feed(b"\x30\x08\x00\x01t\x02\x01\x01hi")
-    assert reader.deliveries == [(b"t", b"hi", 0, 0x30)]
+    assert reader.deliveries == [(b"t", b"hi", 0, 0x30, ANY)]

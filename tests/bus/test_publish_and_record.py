@@ -40,3 +40,20 @@ def test_a_recording_of_the_bus_replays_as_it_ran_and_keeps_its_pace(broker, run
     times = [json.loads(line)["time"] for line in file.read_text().splitlines()]
     assert times == sorted(times)
     assert times[5] > times[0]
+
+
+def test_outcomes_are_confirmed_and_a_rejection_fails(broker, start_daemon):
+    start_daemon(broker.url)
+
+    def publish(*messages, flags=(), status=0):
+        text = "".join(json.dumps(message) + "\n" for message in messages)
+        return cli("publish", "-", "--broker", broker.url, *flags, input=text, status=status).stderr
+
+    assert "1 outcomes sent, 1 confirmed" in publish({"round": 1, "outcome": "up"})
+    conflict = {"round": 1, "outcome": "down"}
+    told = publish(conflict, {"stream": "other", "round": 1, "outcome": "up"}, status=1)
+    assert "2 outcomes sent, 1 confirmed" in told
+    assert "1 conflict" in told
+    mixed = {"round": 1, "advice": ["up"]}, conflict
+    told = publish(*mixed, flags=("--batch", 9, "--protocol", "3.1.1", "--allow-rejections"))
+    assert "1 rounds sent, 1 predicted; 1 outcomes sent, 0 confirmed" in told

@@ -38,7 +38,8 @@ def test_an_emptied_cache_is_filled_again(broker, client, start_daemon, tmp_path
 def test_ticks_go_on_after_the_clock_was_a_day_ahead(broker, client, start_daemon, tmp_path):
     ahead = tmp_path / "ahead"
     (tmp_path / "sitecustomize.py").write_text(
-        f"import os, time\nnow = time.time\ntime.time = lambda: now() + 86400 * os.path.exists({str(ahead)!r})\n"
+        "import os, time\nnow = time.time\n"
+        f"time.time = lambda: now() + 86400 * os.path.exists({str(ahead)!r})\n"
     )
     (config := tmp_path / "settings.toml").write_text(
         '[streams.s]\nevery = "100ms"\nrule = "mean"\noutcome.topic = "meter"\nexperts.a.topic = "a"\n'

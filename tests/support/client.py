@@ -5,6 +5,8 @@ import threading
 from collections import defaultdict
 
 import paho.mqtt.client as mqtt
+from paho.mqtt.packettypes import PacketTypes
+from paho.mqtt.properties import Properties
 
 from tests.support.programs import wait_until
 
@@ -68,3 +70,35 @@ class Client:
     def close(self):
         self.paho.disconnect()
         self.paho.loop_stop()
+
+
+class Requester(Client):
+    """Speaks MQTT 5, hears every topic, and keeps each message's correlation data."""
+
+    def __init__(self, port):
+        self.correlated = defaultdict(list)  # by topic, less the prefix: correlation data and payloads
+        super().__init__(port, protocol=mqtt.MQTTv5)
+
+    def _on_connect(self, paho, *_):
+        paho.subscribe("#", 1)
+
+    def _on_message(self, _, __, message):
+        topic = message.topic.removeprefix(f"{self.prefix}/")
+        if not topic.startswith("rounds/"):
+            super()._on_message(_, __, message)
+            self.correlated[topic].append(
+                (getattr(message.properties, "CorrelationData", None), self.heard[topic][-1])
+            )
+
+    def request(self, stream, message, correlation=None, topic=None):
+        properties = Properties(PacketTypes.PUBLISH)
+        properties.UserProperty, properties.MessageExpiryInterval = ("trace", "1"), 600
+        if correlation is not None:
+            properties.CorrelationData = correlation
+        if topic is not None:
+            properties.ResponseTopic = topic
+        self.send(stream, message, properties=properties).wait_for_publish()
+
+    def answers(self, topic, count=1):
+        wait_until(lambda: len(self.correlated[topic]) >= count, what=f"{count} on {topic}")
+        return self.correlated[topic]

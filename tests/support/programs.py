@@ -1,5 +1,6 @@
 """Starting and stopping Mosquitto and the daemon."""
 
+import copy
 import json
 import os
 import shutil
@@ -129,6 +130,24 @@ class Daemon(Program):
         super().start(**options)
         if ready:
             self.wait_ready()
+        return self
+
+    def standby(self):
+        """The same command with --standby, not started yet."""
+        other = copy.copy(self)
+        other.command, other.process = (
+            [*(word for word in self.command if word != "--standby"), "--standby"],
+            None,
+        )
+        return other
+
+    def stand_by(self):
+        """Start it, and wait until it only lacks the lock."""
+        before = self.output().count("standing by")
+        self.start(ready=False)
+        wait_until(
+            lambda: self.check_alive() and self.output().count("standing by") > before, 300, "the standby"
+        )
         return self
 
     def wait_ready(self):
