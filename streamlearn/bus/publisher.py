@@ -24,6 +24,7 @@ from streamlearn.errors import BrokerError, InputError
 from streamlearn.messages import Recorded
 
 _AHEAD = 400  # messages; Mosquitto queues 1,000 for a client and drops the rest
+_MOST_UNCONFIRMED = 1_000  # of one stream, since each is remembered
 
 
 @dataclass(frozen=True)
@@ -57,7 +58,7 @@ class Publisher:
         # By stream: the arrays sent, with the rounds that they advise; and what they will confirm.
         self._arrays: dict[str, deque[tuple[int, set[str]]]] = defaultdict(deque)
         self._unconfirmed: dict[str, deque[Silent]] = defaultdict(deque)
-        self._needs_array: dict[str, None] = {}
+        self._since_array: Counter[str] = Counter()  # unconfirmed messages that no array follows yet
         self._blamed: set[tuple[str, str]] = (
             set()
         )  # advice; if it is predicted after all, its outcome was meant
@@ -86,9 +87,10 @@ class Publisher:
             if not self._has_room():
                 await self._wait_until(self._has_room)
             self._send(batch)
-            if self._unprobed >= _AHEAD // 4:
-                self._publish(head.stream or "", [], set())
-        for stream in list(self._needs_array):
+            stream = head.stream or ""
+            if self._unprobed >= _AHEAD // 4 or self._since_array[stream] >= _MOST_UNCONFIRMED:
+                self._publish(stream, [], set())
+        for stream in list(self._since_array):
             await self._wait_until(self._has_room)
             self._publish(stream, [], set())
         await self._wait_until(
@@ -125,7 +127,7 @@ class Publisher:
                 what = ""  # more advice for a round that is counted already
             self.sent.update([what] if what else [])
             self._unconfirmed[stream].append(Silent(number, round, what))
-            self._needs_array[stream] = None
+            self._since_array[stream] += 1
         body = [replace(message, stream=None, time=None) for message in batch]
         self._publish(stream, body if self._pace.batch > 1 else body[0], advised)
 
@@ -135,7 +137,7 @@ class Publisher:
         if isinstance(body, list):
             self._arrays[stream].append((self._sent, advised))
             self._arrays_out += 1
-            self._needs_array.pop(stream, None)
+            self._since_array.pop(stream, None)
         # Marked advice would have a round of separate senders published once for each of them.
         topic, mark = f"{self._prefix}/rounds/{stream}".encode(), None if advised else self._mark
         self._link.sender.publish(Outgoing(topic, msgspec.json.encode(body), correlation=mark))

@@ -90,9 +90,12 @@ class RollCall:
 
         async def call() -> None:
             try:
-                await link.while_connected([self.topic], ask)
-            except BrokerError as error:  # one that cannot be reached is for the session to report
-                refusals.extend([str(error)] * link.was_let_in)
+                with suppress(BrokerError):  # once could be a cut
+                    return await link.while_connected([self.topic], ask)
+                if link.was_let_in:  # if not, the session will say why
+                    await link.while_connected([self.topic], ask)
+            except BrokerError as error:
+                refusals.append(str(error))
             finally:
                 asked.set()
 

@@ -72,7 +72,9 @@ def publish(
     counts = counts if publisher.rounds or not publisher.sent else []
     for what, sent in publisher.sent.items():
         counts.append(f"{sent:,} {what} sent, {sent - publisher.refused[what]:,} confirmed")
-    remarks = [*recording.notes, "; ".join(counts)]
+    # Outcomes alone are a slip in a backtest, but not here.
+    notes = [note for note in recording.notes if not note.startswith("no message has advice")]
+    remarks = [*notes, "; ".join(counts)]
     if foreign:
         remarks.append(f"{len(foreign):,} other topics left out; only those mapped in --config are sent")
     if publisher.rejected:

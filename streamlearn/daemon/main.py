@@ -45,11 +45,13 @@ _RELOADED = (
 async def daemon(
     settings: Settings,
     state_dir: Path,
-    standby: bool = False,
+    standby: Callable[[], Settings] | None = None,
     ask_first: bool = True,
-    read_settings: Callable[[], Settings] | None = None,
 ) -> AsyncIterator[tuple[Service, str]]:
-    """A service ready to run, and the URL of its HTTP server, which answers while the rules load."""
+    """A service ready to run, and the URL of its HTTP server, which answers while the rules load.
+
+    With `standby`, which reads the settings again at the takeover, it first waits for the directory.
+    """
     checked, broker = check_settings(settings), Broker.from_settings(settings)
     async with AsyncExitStack() as stack:
         compiler = await stack.enter_async_context(Compiler())
@@ -58,7 +60,7 @@ async def daemon(
             address_of(settings.listen)  # a slip must show now
             lock = await stand_by(checked, state_dir, compiler)
             stack.callback(lock.close)
-        url = await stack.enter_async_context(site.serving(settings.listen, _PORT_PATIENCE * standby))
+        url = await stack.enter_async_context(site.serving(settings.listen, _PORT_PATIENCE if standby else 0))
         store = stack.enter_context(Store.open(state_dir, lock))
         guard = stack.enter_context(guarding(state_dir))
         options = store.identity.seed, HISTORY_POINTS, settings.metrics_streams, _REMARK_PAUSE
@@ -70,9 +72,7 @@ async def daemon(
                 engine.configure(checked, time.time())
 
             # The other daemon may have reloaded while we stood by.
-            if not (
-                standby and read_settings and await _reload(settings, read_settings, compiler, configure)
-            ):
+            if not (standby and await _reload(settings, standby, compiler, configure)):
                 await _adopt(checked, compiler, configure)
         service = Service(store, engine, broker, guard, compiler, roll_call)
         gc.freeze()  # or each full collection would walk all of Numba, and stall a prediction
@@ -98,7 +98,10 @@ async def run(
             await _reload(service.settings, read_settings, service.compiler, service.reconfigure)
 
     async def serve() -> None:
-        async with daemon(settings, state_dir, standby, ask_first, read_settings) as (service, url):
+        async with daemon(settings, state_dir, read_settings if standby else None, ask_first) as (
+            service,
+            url,
+        ):
             started.set()
             streams = len(service.engine.streams)
             log.info("started", version=__version__, http=url, state_dir=str(state_dir), streams=streams)

@@ -49,7 +49,7 @@ def test_outcomes_are_confirmed_and_a_rejection_fails(broker, start_daemon):
         text = "".join(json.dumps(message) + "\n" for message in messages)
         return cli("publish", "-", "--broker", broker.url, *flags, input=text, status=status).stderr
 
-    assert "1 outcomes sent, 1 confirmed" in publish({"round": 1, "outcome": "up"})
+    assert publish({"round": 1, "outcome": "up"}) == "streamlearn: 1 outcomes sent, 1 confirmed\n"
     conflict = {"round": 1, "outcome": "down"}
     told = publish(conflict, {"stream": "other", "round": 1, "outcome": "up"}, status=1)
     assert "2 outcomes sent, 1 confirmed" in told

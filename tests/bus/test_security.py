@@ -73,9 +73,8 @@ def test_wrong_credentials_are_named_and_no_secret_shows(need, start_broker, sta
     assert SECRET not in "".join(shown)
 
 
-def test_a_refused_subscription_is_named(start_broker):
+def test_a_broker_without_qos_1_is_named(start_broker):
     broker = start_broker("max_qos 0\n")
-    assert (
-        "refused the subscription to streamlearn/rounds/#"
-        in cli("check", "--broker", broker.url, status=1).stderr
-    )
+    assert "must allow QoS 1" in cli("check", "--broker", broker.url, status=1).stderr
+    refused = cli("publish", "-", "--broker", broker.url, input='{"round": 1, "outcome": 1}', status=1)
+    assert "refused the subscription to streamlearn/predictions/#" in refused.stderr

@@ -161,6 +161,6 @@ def test_a_backtest_goes_live_and_its_export_replays_the_same(broker, client, st
     assert (daemon.summaries()["s"]["rounds"], list(daemon.summaries()["s"]["experts"])) == (50, ["ann"])
 
     told = summaries("inspect", "--state-dir", daemon.state_dir, "--round", 1)["s"]
-    assert told == {**published[1], "advice": VOTE, "outcome": "up", "weights": told["weights"]}
+    assert told == {**told, **published[1], "advice": VOTE, "outcome": "up", "rule": "rwm"}
     assert told["weights"] == pytest.approx({"ann": 3 / 7, "bob": 4 / 7})
     assert "0.4286" in cli("inspect", "--state-dir", daemon.state_dir, "--round", 1).stdout

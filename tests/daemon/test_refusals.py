@@ -39,7 +39,7 @@ def test_an_error_while_reading_and_a_silent_broker_each_end_the_connection(
         "confirm, faults = sender.Sender.confirm, [0]\n"
         "sender.Sender.confirm = lambda s, c: 1 / faults.pop() if c and faults else confirm(s, c)\n",
     )
-    daemon = start_daemon(wire.url, env=env)
+    daemon = start_daemon(wire.url, "--no-ask-first", env=env)
     wait_until(lambda: "ZeroDivisionError" in daemon.output())
     assert client.ask("s", vote(1))["round"] == 1
     wire.deaf = True
@@ -175,4 +175,4 @@ def test_no_subscription_has_more_than_8_filters(start_broker, start_daemon):
     start_daemon(broker.url, *(f"--streams=site{number}/#" for number in range(20)))
     broker.stop()
     requests = broker.output().split("Received SUBSCRIBE")[1:]
-    assert [request.count("(QoS 1)") for request in requests] == [8, 8, 4, 0]
+    assert [request.count("(QoS 1)") for request in requests] == [1, 8, 8, 4, 0, 0]

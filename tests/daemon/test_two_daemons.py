@@ -37,6 +37,13 @@ def test_a_copy_is_refused_until_the_first_has_died(request, broker, start_daemo
     assert client.ask("eu/fr", ROUND | {"round": 2})["prediction"] == "up"
 
 
+def test_a_broker_that_closes_on_the_question_is_still_served(wire, start_daemon, client):
+    wire.closes_on = b"streamlearn/daemons"
+    daemon = start_daemon(wire.url)
+    assert client.ask("s", ROUND)["prediction"] == "up"
+    assert "a second daemon would go unnoticed" in daemon.output()
+
+
 def test_the_younger_leaves_when_they_meet_later(start_broker, start_daemon, connect):
     broker = start_broker("retain_available false\n")
     first = start_daemon(broker.url, "--streams", "eu/#", "--client-id", "first")
