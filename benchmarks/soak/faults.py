@@ -1,5 +1,6 @@
 """Each fault is a function of the world. Ordinary rounds are on their way when it strikes."""
 
+import re
 import signal
 import time
 
@@ -114,7 +115,7 @@ def broker_restart(world):
     world.broker.start()
     wait_until(lambda: " as soak " in world.broker.output()[before:])
     world.daemon.process.send_signal(signal.SIGCONT)
-    wait_until(lambda: " as streamlearn-" in world.broker.output()[before:])
+    wait_until(lambda: re.search(r" as streamlearn-\w+ ", world.broker.output()[before:]))
 
 
 def broker_crash(world):

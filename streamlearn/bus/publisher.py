@@ -7,7 +7,7 @@ one, after any rejections, so an empty array sent behind them confirms them.
 import asyncio
 import secrets
 import time
-from collections import Counter, defaultdict, deque
+from collections import Counter, OrderedDict, defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import groupby, islice
@@ -24,6 +24,8 @@ from streamlearn.errors import BrokerError, InputError
 from streamlearn.messages import Recorded
 
 _AHEAD = 400  # messages; Mosquitto queues 1,000 for a client and drops the rest
+_OVERTAKEN = 0.25  # seconds for a rejection that its array overtook; NATS keeps no order between topics
+_NAMELESS = ("too_large", "too_deep", "name_too_long")  # rejections that may not tell their round
 _MOST_UNCONFIRMED = 1_000  # of one stream, since each is remembered
 
 
@@ -39,7 +41,6 @@ class Silent(NamedTuple):
     """A message that is only answered if it is rejected."""
 
     number: int
-    round: str
     what: str
 
 
@@ -55,9 +56,9 @@ class Publisher:
         self.on_answer: Callable[[str, Any], None] | None = None
         self._sent = self._handled = 0  # messages; the daemon has handled all up to the latest one answered
         self._unanswered: dict[tuple[str, str], int] = {}
-        # By stream: the arrays sent, with the rounds that they advise; and what they will confirm.
+        # By stream: the arrays sent, with the rounds that they advise; and the recent silent messages.
         self._arrays: dict[str, deque[tuple[int, set[str]]]] = defaultdict(deque)
-        self._unconfirmed: dict[str, deque[Silent]] = defaultdict(deque)
+        self._silent: dict[str, OrderedDict[str, Silent]] = defaultdict(OrderedDict)  # by round
         self._since_array: Counter[str] = Counter()  # unconfirmed messages that no array follows yet
         self._blamed: set[tuple[str, str]] = (
             set()
@@ -96,6 +97,7 @@ class Publisher:
         await self._wait_until(
             lambda: not (self._unanswered or self._arrays_out or self._link.sender.backlog())
         )
+        await asyncio.sleep(_OVERTAKEN if self._silent else 0)
 
     def _batches(self, messages: Iterable[Recorded]) -> Iterator[list[Recorded]]:
         for (_, topic), run in groupby(messages, lambda message: (message.stream, message.topic)):
@@ -126,7 +128,8 @@ class Publisher:
                     continue
                 what = ""  # more advice for a round that is counted already
             self.sent.update([what] if what else [])
-            self._unconfirmed[stream].append(Silent(number, round, what))
+            self._silent[stream][round] = Silent(number, what)
+            self._silent[stream].move_to_end(round)
             self._since_array[stream] += 1
         body = [replace(message, stream=None, time=None) for message in batch]
         self._publish(stream, body if self._pace.batch > 1 else body[0], advised)
@@ -186,20 +189,23 @@ class Publisher:
             self._heard.set()
 
     def _take_array(self, stream: str, predictions: list[dict[str, Any]]) -> None:
-        arrays, unconfirmed = self._arrays.get(stream), self._unconfirmed.get(stream)
+        arrays, silent = self._arrays.get(stream), self._silent.get(stream)
         if not arrays or any(str(one.get("round")) not in arrays[0][1] for one in predictions):
             return  # another sender's
         number, _ = arrays.popleft()
         self._arrays_out -= 1
         self._progress(number)
-        while unconfirmed and unconfirmed[0].number <= number:
-            unconfirmed.popleft()
+        while silent and next(iter(silent.values())).number < number - _AHEAD:
+            silent.popitem(last=False)
 
     def _take_answer(self, stream: str, answer: dict[str, Any], is_foreign: bool) -> None:
         round = str(answer.get("round"))
         if answer.get("accepted"):
             return
-        if (number := self._unanswered.pop((stream, round), None)) is not None:
+        if round == "None" and answer.get("reason") in _NAMELESS and self._silent.get(stream):
+            if is_foreign or not self._refuse_silent(stream, next(reversed(self._silent[stream]))):
+                return
+        elif (number := self._unanswered.pop((stream, round), None)) is not None:
             self._progress(number)
             if "reason" in answer:
                 self._blamed.add((stream, round))
@@ -218,12 +224,10 @@ class Publisher:
 
     def _refuse_silent(self, stream: str, round: str) -> bool:
         """False if we sent no such message."""
-        for silent in self._unconfirmed.get(stream, ()):
-            if silent.round == round:
-                self._unconfirmed[stream].remove(silent)
-                self.refused.update([silent.what] if silent.what else [])
-                return True
-        return False
+        silent = self._silent[stream].get(round) if stream in self._silent else None
+        if silent and self.refused[silent.what] < self.sent[silent.what]:
+            self.refused[silent.what] += 1
+        return silent is not None
 
     def _progress(self, number: int) -> None:
         self._handled = max(self._handled, number)

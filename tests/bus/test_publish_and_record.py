@@ -1,5 +1,7 @@
 import json
 
+import pytest
+
 from tests.support.programs import STREAMLEARN, Program, cli, summaries, wait_until
 
 
@@ -42,18 +44,21 @@ def test_a_recording_of_the_bus_replays_as_it_ran_and_keeps_its_pace(broker, run
     assert times[5] > times[0]
 
 
-def test_outcomes_are_confirmed_and_a_rejection_fails(broker, start_daemon):
-    start_daemon(broker.url)
+@pytest.mark.parametrize(("broker", "protocol"), [("mosquitto", "5"), ("nats", "3.1.1")], indirect=["broker"])
+def test_outcomes_are_confirmed_and_a_rejection_fails(broker, protocol, start_daemon):
+    where = "--broker", broker.url, "--protocol", protocol
+    start_daemon(broker.url, "--protocol", protocol)
 
     def publish(*messages, flags=(), status=0):
         text = "".join(json.dumps(message) + "\n" for message in messages)
-        return cli("publish", "-", "--broker", broker.url, *flags, input=text, status=status).stderr
+        return cli("publish", "-", *where, *flags, input=text, status=status).stderr
 
     assert publish({"round": 1, "outcome": "up"}) == "streamlearn: 1 outcomes sent, 1 confirmed\n"
     conflict = {"round": 1, "outcome": "down"}
     told = publish(conflict, {"stream": "other", "round": 1, "outcome": "up"}, status=1)
     assert "2 outcomes sent, 1 confirmed" in told
     assert "1 conflict" in told
+    assert "name_too_long" in publish({"round": "x" * 300, "outcome": "up"}, status=1)
     mixed = {"round": 1, "advice": ["up"]}, conflict
-    told = publish(*mixed, flags=("--batch", 9, "--protocol", "3.1.1", "--allow-rejections"))
+    told = publish(*mixed, flags=("--batch", 9, "--allow-rejections"))
     assert "1 rounds sent, 1 predicted; 1 outcomes sent, 0 confirmed" in told
