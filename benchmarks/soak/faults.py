@@ -1,5 +1,6 @@
 """Each fault is a function of the world. Ordinary rounds are on their way when it strikes."""
 
+import re
 import signal
 import time
 
@@ -20,6 +21,25 @@ def kill(world):
 def kill_at_any_time(world):
     time.sleep(world.rng.uniform(0, 1))
     world.restart()
+
+
+def _hand_over(world, how):
+    world.daemon.wait_ready()
+    standby = world.daemon.standby()
+    world.callback(standby.kill)
+    standby.stand_by()
+    world.load()
+    time.sleep(world.rng.uniform(0, 0.03))
+    world.daemon.stop(how)
+    world.daemon.process = standby.process
+
+
+def standby_after_a_kill(world):
+    _hand_over(world, signal.SIGKILL)
+
+
+def standby_after_a_stop(world):
+    _hand_over(world, signal.SIGTERM)
 
 
 def cut(world):
@@ -95,7 +115,7 @@ def broker_restart(world):
     world.broker.start()
     wait_until(lambda: " as soak " in world.broker.output()[before:])
     world.daemon.process.send_signal(signal.SIGCONT)
-    wait_until(lambda: " as streamlearn-" in world.broker.output()[before:])
+    wait_until(lambda: re.search(r" as streamlearn-\w+ ", world.broker.output()[before:]))
 
 
 def broker_crash(world):
@@ -150,6 +170,8 @@ def kill_while_compiling_distributions(world):
 ANYWHERE = [
     kill,
     kill_at_any_time,
+    standby_after_a_kill,
+    standby_after_a_stop,
     cut,
     malformed_packet,
     redelivered_delete,
