@@ -23,14 +23,14 @@ groups:
           summary: The store cannot be written, so no round is answered. Check the disk.
 
       - alert: StreamlearnSessionLost
-        expr: increase(streamlearn_broker_sessions_lost_total[30m]) > 0
+        expr: time() - (streamlearn_broker_last_session_loss_timestamp_seconds > 0) < 30 * 60
         for: 1m
         labels: {severity: warning}
         annotations:
           summary: The broker lost the daemon's session and its queue. Senders can safely resend.
 
       - alert: StreamlearnMessagesDropped
-        expr: increase(streamlearn_broker_dropped_messages_total[30m]) > 0
+        expr: time() - (streamlearn_broker_last_drop_timestamp_seconds > 0) < 30 * 60
         for: 1m
         labels: {severity: warning}
         annotations:

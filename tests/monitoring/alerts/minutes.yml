@@ -39,27 +39,27 @@ tests:
             exp_annotations:
               summary: The store cannot be written, so no round is answered. Check the disk.
 
-  - name: old losses pass, and new ones do not
+  - name: a loss is told for half an hour, even after an outage longer than that
     interval: 1m
     input_series:
-      - {series: streamlearn_broker_sessions_lost_total, values: 2x9 3x50}
-      - {series: streamlearn_broker_dropped_messages_total, values: 500x9 900x50}
+      - {series: streamlearn_broker_last_session_loss_timestamp_seconds, values: 0x9 _x40 3000x50}
+      - {series: streamlearn_broker_last_drop_timestamp_seconds, values: 0x9 _x40 3000x50}
     alert_rule_test:
       - {alertname: StreamlearnSessionLost, eval_time: 9m, exp_alerts: []}
       - {alertname: StreamlearnMessagesDropped, eval_time: 9m, exp_alerts: []}
       - alertname: StreamlearnSessionLost
-        eval_time: 12m
+        eval_time: 52m
         exp_alerts:
           - exp_labels: {severity: warning}
             exp_annotations:
               summary: The broker lost the daemon's session and its queue. Senders can safely resend.
       - alertname: StreamlearnMessagesDropped
-        eval_time: 12m
+        eval_time: 52m
         exp_alerts:
           - exp_labels: {severity: warning}
             exp_annotations:
               summary: The broker dropped messages for some client. Raise max_queued_messages, and resend.
-      - {alertname: StreamlearnSessionLost, eval_time: 50m, exp_alerts: []}
+      - {alertname: StreamlearnSessionLost, eval_time: 85m, exp_alerts: []}
 
   - name: one burst of rejections passes, and a steady flow does not
     interval: 1m
