@@ -33,5 +33,13 @@ class BrokerError(StreamlearnError):
     """The broker cannot be reached, or refused something."""
 
 
-class Compiling(Exception):
-    """A rule is being compiled elsewhere, and nothing has changed. Try again when it is done."""
+class NotYet(Exception):
+    """A stream cannot take this now, and nothing has changed. Try again when the cause is over."""
+
+
+class Compiling(NotYet):
+    """A rule is being compiled elsewhere."""
+
+
+class Rebuilding(NotYet):
+    """The stream is learning again from a revised outcome, a slice at a time."""

@@ -8,6 +8,8 @@ from msgspec.json import schema_components
 KindName = Literal["label", "number", "probability", "distribution", "quantiles"]
 RoundId = int | str
 Value = bool | int | float | str
+Outcomes = Value | list[Value | None]  # a list is a curve's, by position; null is not known yet
+Target = int | float | str  # what a step is about
 LARGEST = 1e30  # a number beyond this, either way, is unusable
 MOST_LEVELS = 199  # of quantiles
 
@@ -19,21 +21,15 @@ class Message(Struct, omit_defaults=True, gc=False):
     advice: (
         Annotated[dict[str, Any] | list[Any], Meta(description="What each expert says; null sleeps.")] | None
     ) = None
-    outcome: Value | None = None
+    outcome: Outcomes | None = None
     kind: KindName | None = None
     features: Annotated[dict[str, Any], Meta(description="Inputs for fitted models.")] | None = None
     retire: Annotated[list[str], Meta(description="Experts to remove.")] | None = None
     cancel: Annotated[bool, Meta(description="Close the round without a score.")] = False
     delete: Annotated[bool, Meta(description="Forget the whole stream.")] = False
-
-
-class Recorded(Message, omit_defaults=True, gc=False):
-    """A line of a recording: a message, or with `topic` and `payload` a reading of a mapped topic."""
-
-    stream: str | None = None
-    time: Annotated[float | str, Meta(description="Unix seconds or ISO 8601.")] | None = None
-    topic: str | None = None
-    payload: str | None = None
+    targets: Annotated[list[Target], Meta(description="What each step of a curve is about.")] | None = None
+    target: Annotated[Target, Meta(description="In place of a round: what the outcome is of.")] | None = None
+    revise: Annotated[bool, Meta(description="Replace an outcome, or advice that is being gathered.")] = False
 
 
 def with_whole_round(value: Any) -> Any:
@@ -47,10 +43,26 @@ class Prediction(Struct, omit_defaults=True, frozen=True, gc=False):
     """Our answer to one round's advice."""
 
     round: RoundId
-    prediction: Value
+    prediction: Value | list[float | None]
     expert: Annotated[str, Meta(description="The expert drawn, for rules that draw.")] | None = None
     probabilities: dict[str, float] | None = None
-    quantiles: Annotated[dict[str, float], Meta(description="By level, ascending.")] | None = None
+    quantiles: (
+        Annotated[dict[str, float] | list[dict[str, float] | None], Meta(description="By level, ascending.")]
+        | None
+    ) = None
+    targets: list[Target] | None = None
+
+
+class Recorded(Message, omit_defaults=True, gc=False):
+    """A line of a recording: a message, or with `topic` and `payload` a reading of a mapped topic."""
+
+    stream: str | None = None
+    time: Annotated[float | str, Meta(description="Unix seconds or ISO 8601.")] | None = None
+    topic: str | None = None
+    payload: str | None = None
+    # From `export`:
+    prediction: Annotated[Prediction, Meta(description="What was published.")] | None = None
+    settings: Annotated[dict[str, Any], Meta(description="How the stream learns from here on.")] | None = None
 
 
 class Rejection(Struct, omit_defaults=True, frozen=True, gc=False):
@@ -74,6 +86,14 @@ class ExpertSummary(Struct, frozen=True, gc=False):
     rmse: float | None = None
     mae: float | None = None
     bias: float | None = None
+
+
+class StepSummary(Struct, frozen=True, gc=False):
+    """The scores at one position of a stream's curves."""
+
+    rounds: int
+    loss: float
+    baseline_loss: float
 
 
 class Summary(Struct, frozen=True, gc=False):
@@ -104,6 +124,9 @@ class Summary(Struct, frozen=True, gc=False):
         Annotated[dict[str, float], Meta(description="By level, the share of outcomes at or below it.")]
         | None
     ) = None
+    # Where the rounds are curves, each of whose steps counts as a round above:
+    steps: list[StepSummary] | None = None
+    unmatched_outcomes: Annotated[int, Meta(description="Outcomes of targets that nobody had forecast.")] = 0
 
 
 def json_schema() -> dict[str, Any]:

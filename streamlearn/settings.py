@@ -118,7 +118,7 @@ class StreamSettings(Learning, frozen=True):
 
 
 class Limits(Section, frozen=True):
-    """Input past these is refused, or for the last three, the oldest round expires."""
+    """Input past these is refused, or for the last four, the oldest round expires."""
 
     payload: Size = "8MB"
     nesting: Annotated[int, Meta(ge=4, le=200)] = 32
@@ -128,9 +128,11 @@ class Limits(Section, frozen=True):
     streams: Count = 100_000
     name_length: Annotated[int, Meta(ge=1, le=10_000)] = 256
     round_bytes: Size = "32MB"
+    steps: Count = 2_000
     open_rounds: Count = 100_000
     open_bytes: Size = "1GB"
     waiting_outcomes: Count = 100_000
+    waiting_targets: Count = 2_000
 
     def __post_init__(self) -> None:
         for size in (self.payload, self.round_bytes, self.open_bytes):

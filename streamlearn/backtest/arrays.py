@@ -37,7 +37,8 @@ def replay(
     pandas objects are paired by their index, and rounds with times are played in time order. Outcomes are
     revealed `delay` rounds late, or `block` at a time. Distributions are rounds × experts × `labels`
     (0, 1, ... unless given). With `quantiles`, the last axis is those levels in ascending order, and point
-    forecasts get a band. The other settings are those of `Learner`.
+    forecasts get a band. Curves are rounds × experts × steps, with outcomes of rounds × steps. The other
+    settings are those of `Learner`.
     """
     schedule, chosen = Schedule(delay, block), learning(settings)
     possible_kinds(chosen)

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from streamlearn.backtest.curve_arrays import are_curves, curve_columns
 from streamlearn.backtest.tables import Notify, TablePlayer
 from streamlearn.errors import InputError
 from streamlearn.kinds.columns import Columns
@@ -48,7 +49,7 @@ class HeldRounds:
             yield from player.play(self.stream, self.columns, notify)
 
     def given_row(self, row: int) -> int:
-        return row if self.order is None else int(self.order[row])
+        return row // (self.columns.steps or 1) if self.order is None else int(self.order[row])
 
     def round_ids(self) -> Callable[[int], RoundId]:
         """For each row as it is played: its label in the caller's index, or else its position there."""
@@ -56,7 +57,9 @@ class HeldRounds:
         return self.given_row if ids is None else lambda row: ids[self.given_row(row)]
 
     def as_given(self, values: NDArray[Any]) -> NDArray[Any]:
-        """Back in the caller's order."""
+        """Back in the caller's order, or as rounds × steps."""
+        if self.columns.steps:
+            return values.reshape(-1, self.columns.steps, *values.shape[1:])
         return values if self.order is None else values[np.argsort(self.order)]
 
     def table(self, rows: Sequence[Mapping[str, Any]]) -> Any:
@@ -76,6 +79,9 @@ def hold(
     limits: Limits | None,
     schedule: Schedule,
 ) -> HeldRounds:
+    if labels is None and are_curves(advice, outcomes):
+        columns = curve_columns(advice, outcomes, settings)
+        return HeldRounds(columns, None, None, stream, settings, limits or Limits(), schedule)
     frame = order = None
     given = (*(advice.values() if isinstance(advice, Mapping) else [advice]), outcomes)
     if any(type(one).__module__.startswith(("pandas", "polars")) or hasattr(one, "reindex") for one in given):

@@ -4,7 +4,7 @@ import math
 import time
 from array import array
 from collections import defaultdict, deque
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from functools import partial
 from pathlib import Path
 
@@ -15,18 +15,20 @@ from streamlearn.backtest.run import Backtest, Run
 from streamlearn.backtest.tables import ambiguous_input
 from streamlearn.engine.checked_settings import check_settings
 from streamlearn.engine.engine import Engine
-from streamlearn.errors import InputError
+from streamlearn.errors import InputError, Rejected
 from streamlearn.learner.events import Entry
 from streamlearn.learner.schedule import Schedule
 from streamlearn.messages import Prediction, Recorded, Rejection, RoundId
 from streamlearn.recordings.weight_writer import WeightWriter
+from streamlearn.settings import Learning, parse
 from streamlearn.store.store import Store
 
 Line = tuple[int, Recorded]
 _COMMIT_EVERY = 2_000
 
 
-def play_messages(run: Run, state_dir: Path | None) -> Backtest:
+def play_messages(run: Run, state_dir: Path | None, as_recorded: Container[str] = ()) -> Backtest:
+    """Streams that go `as_recorded` follow an export's changes of settings, and its predictions."""
     # Without a state directory nothing is trimmed: every repeat in the file must be seen.
     checked = check_settings(run.settings if state_dir else replace(run.settings, journal_size="100TB"))
     lines = run.recording.messages()
@@ -43,7 +45,12 @@ def play_messages(run: Run, state_dir: Path | None) -> Backtest:
         player = _Player(run, engine, durable=state_dir is not None)
         engine.configure(checked, player.now)
         for count, (number, message) in enumerate(lines, 1):
-            player.play(number, message)
+            if message.stream not in as_recorded:
+                message.prediction = None
+            if message.settings is None:
+                player.play(number, message)
+            elif message.stream in as_recorded:
+                player.change_settings(number, message)
             if count % _COMMIT_EVERY == 0:
                 player.commit()
         return player.finish()
@@ -94,6 +101,13 @@ class _Player:
         if prediction is not None and (self._durable or engine.counters.duplicates == duplicates):
             engine.answers.ready.append((name, prediction))
         self._collect()
+
+    def change_settings(self, line: int, message: Recorded) -> None:
+        where, name = f"{self._run.recording.name}, line {line}", message.stream or ""
+        try:
+            self._engine.change_learning(name, parse(message.settings or {}, Learning, where))
+        except Rejected as refusal:
+            raise InputError(f"{where}: {refusal.detail}") from None
 
     def _meet(self, name: str) -> None:
         self._played[name] = None
@@ -169,7 +183,9 @@ def _held_back(lines: Iterator[Line], schedule: Schedule) -> Iterator[Line]:
             hidden[stream].append(key[1])
             outcomes[key] = []
         if message.outcome is not None and key in outcomes:
-            outcomes[key].append((line, Recorded(message.round, outcome=message.outcome, stream=stream)))
+            outcomes[key].append(
+                (line, Recorded(message.round, outcome=message.outcome, revise=message.revise, stream=stream))
+            )
             if advises:
                 yield line, replace(message, outcome=None)
         else:

@@ -8,13 +8,14 @@ from streamlearn.backtest.chunks import play_chunks
 from streamlearn.backtest.look_alikes import look_alikes
 from streamlearn.backtest.run import Backtest, Run
 from streamlearn.errors import InputError
+from streamlearn.learner.schedule import Schedule
 from streamlearn.recordings.chunk import Irregular
 from streamlearn.settings import Limits, Settings, StreamSettings, overlay, parse
 
 
 def replay_recording(run: Run, state_dir: Path | None = None) -> Backtest:
     """With `state_dir`, leave a store that the daemon carries on from."""
-    run.settings = _settings_for(run)
+    run.settings, as_recorded = _settings_for(run), _as_recorded(run)
     sections = (run.settings.defaults, *run.settings.streams.values())
     backtest = None
     if state_dir is None and not any(section.wait_for or section.experts for section in sections):
@@ -25,7 +26,7 @@ def replay_recording(run: Run, state_dir: Path | None = None) -> Backtest:
     if backtest is None:
         from streamlearn.backtest.messages import play_messages  # spares a table the engine's imports
 
-        backtest = play_messages(run, state_dir)
+        backtest = play_messages(run, state_dir, as_recorded)
     if not backtest.summaries or not any(
         summary.experts or summary.rounds for summary in backtest.summaries.values()
     ):
@@ -33,6 +34,17 @@ def replay_recording(run: Run, state_dir: Path | None = None) -> Backtest:
         raise InputError(f"{run.recording.name} holds no round with usable advice{cause}")
     run.notices += run.outliers.remarks(backtest.summaries) + look_alikes(backtest.summaries)
     return backtest
+
+
+def _as_recorded(run: Run) -> set[str]:
+    """The streams of an export that the user asks nothing else of. Their published predictions stand."""
+    if run.recording.settings is None or run.schedule != Schedule():
+        return set()
+    recorded = parse(run.recording.settings, Settings, f"{run.recording.name}, line 1")
+    own = {name: recorded.for_stream(name).learning() for name in recorded.streams}
+    return {
+        name for name, one in own.items() if overlay(one, run.settings.for_stream(name).learning()) == one
+    }
 
 
 def _settings_for(run: Run) -> Settings:

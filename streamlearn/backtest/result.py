@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 from msgspec import to_builtins
 
+from streamlearn.backtest.curve_arrays import feed
 from streamlearn.backtest.in_memory import HeldRounds
 from streamlearn.backtest.tables import TablePlayer
 from streamlearn.compiled import Floats
@@ -45,19 +46,20 @@ class ReplayResult:
             rows[:] = 0.0
             rows[:, [columns[name] for name in played.model.combiner.roster.names]] = played.weights
             rows[np.isnan(played.slots.prediction)] = np.nan
-        weights = rounds.as_given(weights)
+        weights = rounds.as_given(weights).swapaxes(1, -1)  # a curve's are experts × steps
         return rounds.frame.by_expert(weights) if rounds.frame else weights
 
     @cached_property
     def learner(self) -> Learner:
         """Carries on from the last round. Those without an outcome are open, under their ids."""
         rounds = self._rounds
-        handover = Handover(rounds.columns, rounds.round_ids(), rounds.limits.open_rounds)
+        learner = Learner(stream=rounds.stream, limits=rounds.limits, **to_builtins(rounds.settings))
+        if rounds.columns.steps:
+            return feed(learner, rounds.columns, rounds.schedule)
+        handover = Handover(rounds.columns, rounds.round_ids(), rounds.limits.open_rounds, rounds.schedule)
         for played in self._again(rounds.player()):
             handover.take(played)
-        return handover.hand_to(
-            Learner(stream=rounds.stream, limits=rounds.limits, **to_builtins(rounds.settings))
-        )
+        return handover.hand_to(learner)
 
     def scores(self) -> Any:
         """A table of the rule, the plain mean or vote, and each expert over its own rounds."""

@@ -6,9 +6,11 @@ import numpy as np
 
 from streamlearn.errors import InputError, Rejected
 from streamlearn.kinds.columns import Columns
-from streamlearn.kinds.inference import NUMBERS, Evidence, Finding, shows_numbers
+from streamlearn.kinds.inference import NUMBERS, Evidence, Finding, kind_of_curves, shows_numbers
 from streamlearn.kinds.kind import Certainty
 from streamlearn.learner.bulk import BulkPlayer, Played
+from streamlearn.learner.curves.model import CurveModel
+from streamlearn.learner.curves.reading import check_length
 from streamlearn.learner.history import History, Trace
 from streamlearn.learner.method import method_for, possible_kinds
 from streamlearn.learner.model import Model
@@ -51,7 +53,11 @@ class TablePlayer:
         """The stream's next rounds."""
         player = self.streams.get(name, Evidence())
         if isinstance(player, Evidence):
-            player = self._start(name, player, columns, notify)
+            player = (
+                self._start_curves(name, columns)
+                if columns.steps
+                else self._start(name, player, columns, notify)
+            )
         self.streams[name] = player
         if isinstance(player, BulkPlayer) and not player.overturned:
             for played in player.play(columns):
@@ -88,6 +94,19 @@ class TablePlayer:
             notify(row, remark)
         return evidence
 
+    def _start_curves(self, name: str, columns: Columns) -> BulkPlayer:
+        settings, steps = self._settings(name), columns.steps
+        try:
+            check_length(steps, self._limits)
+            advice = next(filter(None, (columns.row(row)[0] for row in range(len(columns)))), {})
+            kind = kind_of_curves(advice.values(), possible_kinds(settings))
+        except Rejected as refusal:
+            raise InputError(refusal.detail) from None
+        model = self._model(name, settings, (kind, Certainty.INFERRED), CurveModel)
+        model.combiner.seat([], steps)
+        in_steps = Schedule(self._schedule.delay * steps, self._schedule.block * steps)
+        return BulkPlayer(model, in_steps, self._with_weights)
+
     def _look_ahead(self, name: str, found: Finding | Evidence, columns: Columns) -> Finding | Evidence:
         if not isinstance(found, Evidence) and found[1] is not Certainty.PROVISIONAL:
             return found
@@ -98,9 +117,9 @@ class TablePlayer:
             return NUMBERS
         return found
 
-    def _model(self, name: str, settings: Learning, found: Finding) -> Model:
+    def _model(self, name: str, settings: Learning, found: Finding, of: type[Model] = Model) -> Model:
         kind, certainty = found
-        model = Model(
+        model = of(
             name, method_for(settings, kind), Certainty.TOLD if settings.kind else certainty, self._limits
         )
         model.keep_history(History(self._points) if self._points else None)

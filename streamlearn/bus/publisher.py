@@ -100,6 +100,7 @@ class Publisher:
         await asyncio.sleep(_OVERTAKEN if self._silent else 0)
 
     def _batches(self, messages: Iterable[Recorded]) -> Iterator[list[Recorded]]:
+        messages = (one for one in messages if one.settings is None)  # the daemon has its own
         for (_, topic), run in groupby(messages, lambda message: (message.stream, message.topic)):
             while batch := list(islice(run, self._pace.batch if topic is None else 1)):
                 yield batch
@@ -131,7 +132,7 @@ class Publisher:
             self._silent[stream][round] = Silent(number, what)
             self._silent[stream].move_to_end(round)
             self._since_array[stream] += 1
-        body = [replace(message, stream=None, time=None) for message in batch]
+        body = [replace(message, stream=None, time=None, prediction=None) for message in batch]
         self._publish(stream, body if self._pace.batch > 1 else body[0], advised)
 
     def _publish(self, stream: str, body: Recorded | list[Recorded], advised: set[str]) -> None:

@@ -62,7 +62,10 @@ def _variables(names: Iterable[str], section: str = "") -> dict[str, Any]:
     found: dict[str, Any] = {
         n: v for n in names if (v := os.environ.get(f"STREAMLEARN_{section}{n.upper()}"))
     }
-    return {name: value.split(",") if name in ("subtrees", "reply_topics") else value for name, value in found.items()}
+    return {
+        name: value.split(",") if name in ("subtrees", "reply_topics") else value
+        for name, value in found.items()
+    }
 
 
 def _tidy(values: Mapping[str, Any]) -> dict[str, Any]:

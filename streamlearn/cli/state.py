@@ -73,6 +73,8 @@ def inspect(
             lines.append(f"predicted at {told['predicted_at']}{rule}")
         if told["outcome_at"]:
             lines.append(f"outcome at {told['outcome_at']}")
+        for one in told.get("revisions", ()):
+            lines.append(f"revised from {one['replaces']} to {one['outcome']} at {one['at']}")
         show.show(
             *map(show.printable, lines), "", show.table(("expert", "advice", "weight then"), rows, words=2)
         )
@@ -92,7 +94,8 @@ def export(state_dir: StateDir = None, stream: OnlyStream = None, config: Config
                 [f"the journal no longer reaches the start of {', '.join(cut[:5])}, so a replay will differ"]
             )
         settings = {name: core.learning() for name, core in streams.items()}
-        sys.stdout.buffer.writelines(recording(store, settings, engine.settings.limits))
+        began_with = {name: core.began_with for name, core in streams.items() if core.began_with}
+        sys.stdout.buffer.writelines(recording(store, settings, engine.settings.limits, began_with))
 
 
 def delete(stream: Stream, state_dir: StateDir = None, config: Config = None) -> None:

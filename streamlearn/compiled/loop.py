@@ -2,15 +2,18 @@
 
 It works on a stream's memory (a `Round`, then the rule's `State`) and a window: a ring of slots (a power of
 two; one, when live), each followed by the rule's notes. It predicts rounds `predicted` to `stop`, and learns
-rounds from `learnt` on as their outcomes are revealed: `block` at a time, `delay` rounds late. Every step
+rounds from `learnt` on as their outcomes are revealed: `block` at a time, `delay` rounds late. Every pass
 weighs and forecasts at the same place, so any way of cutting a stream into calls gives the same bits.
+
+A curve is played as one round for each of its steps. A rule that runs apart forecasts each twice, from the
+state that all steps share and from the step's own, and its mixer makes one forecast of the two.
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable
 from functools import cache, partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 from numba import types
@@ -18,6 +21,7 @@ from numba import types
 from streamlearn.compiled.cache import build, compiled, source_fingerprint
 from streamlearn.compiled.fields import EXPERTS, OUTPUTS, WIDTH, Fields, Floats, array, scalar
 from streamlearn.compiled.lanes import LANES, add_up, where, wide
+from streamlearn.compiled.steps import bring_in, in_lanes, put_back
 
 if TYPE_CHECKING:
     from streamlearn.kinds.kind import Kind
@@ -29,7 +33,7 @@ ONLY_WEIGH = -1  # as `stop`: fill the weights for the first slot's experts, and
 UNSCORED = -1  # an outcome had no loss
 
 # A driver may set this to have a rule and kind compiled by another process; it raises `Compiling` meanwhile.
-compile_elsewhere: Callable[[str, str], None] | None = None
+compile_elsewhere: Callable[[str, str, bool], None] | None = None
 
 _SIGNATURE = types.int64(types.float64[::1], types.float64[:, ::1], *[types.int64] * 5)
 
@@ -40,6 +44,7 @@ class Slot(Fields):
     outcome: float = scalar()  # NaN for none
     prediction: float = scalar()  # NaN if nobody was awake
     drawn: float = scalar()  # an expert's column, or -1
+    step: float = scalar()  # its position in a curve
     advice: Floats = array(WIDTH, EXPERTS)  # a sleeper's first value is NaN
     forecast: Floats = array(OUTPUTS)
 
@@ -129,6 +134,8 @@ def loop_for(rule: Rule, kind: type[Kind]) -> Loop:
     shape_of, pool, decide, scorable, judge = kind.shape, kind.pool, kind.decide, kind.scorable, kind.judge
     weigh, update, forecast = rule.weigh, rule.update, rule.forecast or kind.forecast
     round_type, state_type, draws = kind.round_type, rule.state, rule.draws and kind.drawn
+    kept_by_step, apart = kind.kept_by_step, rule.apart
+    mixing_type, mix, learn_mix, slope = cast(Any, rule.mixer if apart else (None,) * 4)
     fingerprint = source_fingerprint(judge, weigh, update, round_type.recent)
 
     def play(
@@ -138,7 +145,12 @@ def loop_for(rule: Rule, kind: type[Kind]) -> Loop:
         sizes = round_type(memory, (0, 0, 0))
         shape = shape_of(int(sizes.columns), int(sizes.outputs))
         round = round_type(memory, shape)
-        state = state_type(memory[(len(round.cells) + LANES - 1) & -LANES :], shape)
+        rest = memory[in_lanes(round.cells) :]
+        state = state_type(rest, shape)
+        records, record_size = rest[in_lanes(state.cells) :], int(round.record_size)
+        if apart:
+            mixing = mixing_type(records, shape)
+            records = records[in_lanes(mixing.cells) :]
         scores, notes, last_slot = round.scores, state.notes.cells, len(window) - 1
         revealed = max(predicted - delay, 0) // block * block
         weighed, count, unscored = -1, 0.0, False  # `round` is up to date for the round `weighed`
@@ -147,6 +159,10 @@ def loop_for(rule: Rule, kind: type[Kind]) -> Loop:
             now = learnt if learning else predicted
             row = window[now & last_slot]
             slot = Slot(row, shape)
+            if apart:
+                own = state_type(records[int(slot.step) * record_size + LANES :], shape)
+                own_notes = row[len(slot.cells) + len(notes) :]
+                own_said = own_notes[len(notes) :]
             if now != weighed:
                 weighed = now
                 count = read_advice(round, slot.advice)
@@ -158,6 +174,12 @@ def loop_for(rule: Rule, kind: type[Kind]) -> Loop:
                     if stop != ONLY_WEIGH:
                         pool(round, round.awake, round.plain)
                         forecast(round, state)
+                        if apart:
+                            copy(len(round.advice), round.forecast, mixing.said.shared)
+                            divide(wide(round.weights), total, wide(mixing.shared_weights))
+                            total = weigh(round, own)
+                            forecast(round, own)
+                            mix(round, mixing, total)
                     # Only now, so that the forecast need not wait for the division.
                     divide(wide(round.weights), total, wide(round.weights))
                 if stop == ONLY_WEIGH:
@@ -171,8 +193,18 @@ def loop_for(rule: Rule, kind: type[Kind]) -> Loop:
                     unscored = True
                     continue
                 copy(len(notes), row[len(slot.cells) :], notes)
-                keep_score(round, slot, judge(round, slot, draws))
+                if record_size:
+                    bring_in(records, record_size, slot.step, kept_by_step(round).cells)
+                verdict = judge(round, slot, draws)
+                keep_score(round, slot, verdict)
+                if record_size:
+                    put_back(records, record_size, slot.step, kept_by_step(round).cells, verdict)
                 update(round, state, slot.outcome)
+                if apart:
+                    copy(len(notes), own_notes, own.notes.cells)
+                    update(round, own, slot.outcome)
+                    copy(len(mixing.said.cells), own_said, mixing.said.cells)
+                    learn_mix(round, mixing, slope, slot.outcome)
                 continue
             predicted += 1
             if predicted - delay >= revealed + block:
@@ -180,6 +212,11 @@ def loop_for(rule: Rule, kind: type[Kind]) -> Loop:
             if count == 0:
                 slot.prediction = np.nan
                 continue
+            if apart:
+                copy(len(notes), own.notes.cells, own_notes)
+                copy(len(mixing.said.cells), mixing.said.cells, own_said)
+            if record_size:
+                bring_in(records, record_size, slot.step, kept_by_step(round).cells)
             slot.drawn = drawn = draw(round) if draws else -1
             slot.prediction = round.advice[0, drawn] if draws else decide(round)
             copy(len(round.forecast), round.forecast, slot.forecast)
@@ -189,5 +226,9 @@ def loop_for(rule: Rule, kind: type[Kind]) -> Loop:
                 list_weights_by_name(round)
         return UNSCORED if unscored else int(scores.rounds)
 
-    elsewhere = compile_elsewhere and partial(compile_elsewhere, rule.name, kind.title)
-    return build(play, _SIGNATURE, f"the rule {rule.name} for {kind.title} streams", elsewhere)
+    elsewhere = compile_elsewhere and partial(compile_elsewhere, rule.name, kind.title, apart)
+    return build(play, _SIGNATURE, loop_title(rule.name, kind.title, apart), elsewhere)
+
+
+def loop_title(rule: str, kind: str, apart: bool) -> str:
+    return f"the rule {rule} for {kind} {'curves' if apart else 'streams'}"

@@ -6,7 +6,7 @@ import sys
 import threading
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Self, TypeVar
+from typing import Any, Self, TypeVar
 
 import structlog
 
@@ -50,32 +50,32 @@ class Compiler:
             except Compiling:
                 await asyncio.wait(self.jobs.values(), return_when=asyncio.FIRST_COMPLETED)
 
-    def _request(self, rule: str, kind: str) -> None:
-        what = f"the rule {rule} for {kind} streams"
+    def _request(self, rule: str, kind: str, curves: bool) -> None:
+        what = loop.loop_title(rule, kind, curves)
         if what in self._tried or threading.current_thread() is not self._thread:
             return  # and so the caller compiles it
         if what not in self.jobs:
             log.warning(f"compiling {what}; this happens once")
-            self.jobs[what] = asyncio.create_task(self._compile(what, rule, kind))
+            self.jobs[what] = asyncio.create_task(self._compile(what, rule, kind, curves))
         raise Compiling
 
-    async def _compile(self, what: str, rule: str, kind: str) -> None:
+    async def _compile(self, what: str, *which: Any) -> None:
         try:
             async with self._one_at_a_time:
-                if cause := await _run_child(rule, kind):
+                if cause := await _run_child(*which):
                     log.warning("the compiler's process failed; compiling here", what=what, cause=cause)
                 # A thread, because if the child could not fill the cache this compiles once more.
                 with suppress(Exception):  # whoever needs the rule meets the same error, and reports it
-                    await asyncio.to_thread(load_loop, rule, kind)
+                    await asyncio.to_thread(load_loop, *which)
         finally:
             self._tried.add(what)
             self.finished += 1
             del self.jobs[what]
 
 
-async def _run_child(rule: str, kind: str) -> str:
+async def _run_child(*which: object) -> str:
     """Returns what went wrong, if anything."""
-    code = f"from {load_loop.__module__} import load_loop; load_loop({rule!r}, {kind!r})"
+    code = f"from {load_loop.__module__} import load_loop; load_loop{which!r}"
     try:
         child = await asyncio.create_subprocess_exec(
             sys.executable, "-P", "-c", code, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE

@@ -1,7 +1,8 @@
 """Hands payloads to the engine, each stream's in order.
 
-A payload that needs a rule still being compiled waits in the store, and so does all that follows it on its
-stream. They are acknowledged like any other, so the broker's window stays open for the other streams.
+A payload that needs a rule still being compiled, or a stream still being rebuilt, waits in the store, and so
+does all that follows it on its stream. They are acknowledged like any other, so the broker's window stays
+open for the other streams.
 """
 
 import time
@@ -40,16 +41,21 @@ class Intake:
                 done = self._engine.receive(name, payload, now)
             if done is None:
                 return
-            self._tried_at[name] = self._compiler.finished
+            self._wait(name)
         self._waiting.put(name, _encode((payload, done, asker)))
 
-    def can_catch_up(self) -> bool:
-        return any(tried < self._compiler.finished for tried in self._tried_at.values())
+    def _wait(self, name: str) -> None:
+        self._tried_at[name] = -1 if name in self._engine.stale else self._compiler.finished
+
+    def ready(self) -> list[str]:
+        """The waiting streams that are worth another try."""
+        finished, stale = self._compiler.finished, self._engine.stale
+        return [name for name, tried in self._tried_at.items() if tried < finished and name not in stale]
 
     def catch_up(self, now: float, until: float) -> int:
         """Take waiting payloads, and count them. Call with nothing uncommitted."""
         taken = 0
-        for name in [name for name, tried in self._tried_at.items() if tried < self._compiler.finished]:
+        for name in self.ready():
             taken += self._catch_up(name, now, until)
             if time.monotonic() >= until:
                 break
@@ -66,7 +72,7 @@ class Intake:
                 done = self._take(name, payload, now, done_before, asker, suspect=True)
                 if done is not None:
                     self._waiting.replace(last, name, _encode((payload, done, asker)))
-                    self._tried_at[name] = self._compiler.finished
+                    self._wait(name)
                     return taken
                 self._waiting.remove(last)
                 taken += 1

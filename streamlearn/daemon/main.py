@@ -66,7 +66,7 @@ async def daemon(
         options = store.identity.seed, HISTORY_POINTS, settings.metrics_streams, _REMARK_PAUSE
         roll_call = RollCall(settings, settings.client_id or store.identity.client_id)
         async with roll_call.before_starting(broker) if ask_first else nullcontext():
-            engine = await compiler.patiently(lambda: Engine(store, *options))
+            engine = await compiler.patiently(lambda: Engine(store, *options, in_slices=True))
 
             def configure(checked: CheckedSettings) -> None:
                 engine.configure(checked, time.time())

@@ -36,6 +36,7 @@ log = structlog.get_logger()
 STALL_SECONDS = 60.0
 _TICK, _STATES_PER_TICK = 0.05, 10  # 200 states a second
 _TURN = 0.025  # seconds, after which a turn takes no further payload
+_SLICE = 0.01  # seconds of rebuilding in a turn
 _BUSY = 10_000  # unconfirmed messages; beyond it, states wait
 _GRACE, _LONGEST_GRACE = 0.25, 2.0  # seconds for queued senders to be heard before overdue deadlines are met
 _AWAY = 10.0  # a pause this long is time spent down
@@ -67,7 +68,7 @@ class Service:
         self._states = States(self.engine, settings.prefix)
         self._failure: asyncio.Future[None] = asyncio.get_running_loop().create_future()
         self._timer: asyncio.TimerHandle | None = None
-        self._awake_at = self._resumed_at = self._patient_until = self._retry_at = 0.0
+        self._awake_at = self._resumed_at = self._patient_until = self._retry_at = self._rebuilt_at = 0.0
         self._progress_at = time.monotonic()
         self._ticking = self._stopping = False
 
@@ -171,7 +172,7 @@ class Service:
                 self._failure.set_exception(error)
 
     def _turn(self) -> None:
-        started, taken = time.monotonic(), 0
+        started, taken, rebuilding = time.monotonic(), 0, False
         if started < self._retry_at:
             return
         if self.disk_trouble or self._stopping:
@@ -180,12 +181,20 @@ class Service:
             now = time.time()
             taken = self._take_inputs(started, now)
             taken += self._keep_time(started, now, busy=taken > 0)
-        if self._commit() and taken:
+            if rebuilding := bool(self.engine.stale) and not (taken and self._rebuilt_at > started - _TICK):
+                self._rebuild()
+        if self._commit() and (taken or rebuilding):
             self._progress_at = time.monotonic()
-            if self.on_processed:
+            if self.on_processed and taken:
                 self.on_processed(self._progress_at - started, taken)
-            if self.session.has_input() or self._intake.can_catch_up():
+            if self.session.has_input() or self.engine.stale or self._intake.ready():
                 self._wake_in(0)
+
+    def _rebuild(self) -> None:
+        """One slice. While there is input, most turns go without."""
+        until = time.monotonic() + _SLICE
+        self.engine.rebuild(lambda: time.monotonic() > until)
+        self._rebuilt_at = time.monotonic()
 
     def _commit(self) -> bool:
         self.outlet.before_commit()

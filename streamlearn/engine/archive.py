@@ -27,6 +27,9 @@ class StreamArchive(Journal, Protocol):
     def save(self, snapshot: bytes, rounds: dict[str, bytes], afresh: bool) -> None:
         """The stream's state as of its last entry. Unless `afresh`, a round saved before keeps its place."""
 
+    def checkpoint_due(self, size: int) -> int | None:
+        """Just after `save`: the position for a checkpoint of about so many bytes, if it is worth keeping."""
+
     def load(self) -> Stored:
         """With the changes that are not committed yet."""
 
@@ -52,7 +55,7 @@ class Archive(Protocol):
     def set_aside(self, stream: str, message: bytes, error: Exception) -> None:
         """Keep a message that tripped a bug, and drop the entries of streams that were never saved."""
 
-    def snapshots_due(self, everything: bool) -> list[str]:
+    def snapshots_due(self, everything: bool) -> Iterable[str]:
         """The streams to save before the next commit."""
 
     def commit(self) -> None:

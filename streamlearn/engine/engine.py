@@ -18,10 +18,12 @@ from streamlearn.engine.archive import Archive, StreamArchive
 from streamlearn.engine.checked_settings import CheckedSettings, check_settings
 from streamlearn.engine.decoding import Decoder, Malformed
 from streamlearn.engine.stream import Stream, Tap
-from streamlearn.errors import Compiling, Rejected, SettingsError, StoreError
+from streamlearn.errors import NotYet, Rejected, SettingsError, StoreError
 from streamlearn.learner.roster import check_name
 from streamlearn.messages import Message, Prediction, Rejection, RoundId
-from streamlearn.settings import Limits, Settings, size_in_bytes
+from streamlearn.settings import Learning, Limits, Settings, size_in_bytes
+
+_SAVED_AT_ONCE = 8 * 2**20  # bytes; the other snapshots wait for the next commit
 
 
 class Accepted(Struct):
@@ -39,15 +41,20 @@ class Engine:
         history_streams: float = inf,
         remark_pause: float = 0.0,
         tap: Tap | None = None,
+        in_slices: bool = False,
     ) -> None:
-        """Carry on with the archive's streams. The first `history_streams` keep so many points for charts."""
+        """Carry on with the archive's streams. The first `history_streams` keep so many points for charts.
+
+        With `in_slices` the driver calls `rebuild`, and a stream that is `stale` takes no advice meanwhile.
+        """
         self.archive, self.seed, self.history_points = archive, seed, history_points
-        self._history_streams, self._tap = history_streams, tap
+        self._history_streams, self._tap, self._in_slices = history_streams, tap, in_slices
         self._accepted = archive.remembered("accepted", Accepted)
         self.counters = archive.remembered("counters", Counters)
         self.answers = Answers(self.counters, remark_pause)
         self.changed: dict[str, None] = {}  # streams whose summary has changed, or that were deleted
         self.streams: dict[str, Stream] = {}
+        self.stale: dict[str, None] = {}  # streams that have yet to learn of a revision
         self._wakes: list[tuple[float, str]] = []
         self._use(check_settings(Settings(limits=self._accepted.limits)))
         for stored in archive.streams():
@@ -59,7 +66,9 @@ class Engine:
 
     def _open(self, archive: StreamArchive, limits: Limits) -> Stream:
         points = self.history_points if len(self.streams) < self._history_streams else 0
-        return Stream(archive, limits, points, self.answers, self._tap)
+        stream = Stream(archive, limits, points, self.answers, self._tap)
+        stream.core.in_slices = self._in_slices
+        return stream
 
     def _recover(self, archive: StreamArchive) -> Stream:
         stream = self._open(archive, self._accepted.limits)
@@ -67,17 +76,17 @@ class Engine:
         self.streams[stream.name] = stream
         return stream
 
-    def _new_stream(self, name: str, checked: CheckedSettings) -> Stream:
+    def _new_stream(self, name: str, checked: CheckedSettings, learning: Learning | None = None) -> Stream:
         """It joins `streams` once it has something to keep."""
         if not name:
             raise Rejected("bad_stream", "the topic names no stream; publish to <prefix>/rounds/<stream>")
         check_name(name, "the stream's name", checked.settings.limits)
         try:
             stream = self._open(self.archive.new_stream(name), checked.settings.limits)
-            stream.prepare(checked, self.seed)(self.archive.now)
+            stream.prepare(checked, self.seed, learning)(self.archive.now)
         except SettingsError as error:
             raise Rejected("bad_stream", str(error)) from None
-        stream.saved_revision = stream.core.revision
+        stream.saved_changes = stream.core.changes
         return stream
 
     def configure(self, checked: CheckedSettings, now: float) -> None:
@@ -104,6 +113,30 @@ class Engine:
             self._accepted.limits = limits
             self.save(everything=True)
 
+    def change_learning(self, name: str, learning: Learning) -> None:
+        """For one stream, as an export says. Raises `SettingsError`, or `Rejected` for a new stream."""
+        if stream := self.streams.get(name):
+            stream.prepare(self.checked, self.seed, learning)(self.archive.now)
+        else:
+            stream = self._new_stream(name, self.checked, learning)
+        stream.touched = True
+        self._after(stream)
+
+    def rebuild(self, pause: Callable[[], bool]) -> None:
+        """Let the stale streams, in turn, learn of their revisions until `pause` says so."""
+        while self.stale and not pause():
+            del self.stale[name := next(iter(self.stale))]
+            stream = self.streams[name]
+            try:
+                stream.core.rebuild(pause)
+            except StoreError:
+                raise
+            except Exception:  # its next revision tries again
+                logging.getLogger("streamlearn").exception("stream %r could not learn of a revision", name)
+                stream.core.set_stale(False)
+                stream.core.changes += 1
+            self._after(stream)
+
     def resume(self, now: float) -> None:
         """Carry on after a time away, or a jump of the clock; the ticks missed are skipped."""
         self.archive.now = now
@@ -114,7 +147,7 @@ class Engine:
     def receive(self, name: str, payload: bytes, now: float, done: int = 0) -> int | None:
         """Take one payload from a stream's topic. Its first `done` messages were taken before.
 
-        Returns None or, if it must wait for a rule to compile, how many of its messages are done.
+        Returns None or, if it must wait for a compiler or a rebuild, how many of its messages are done.
         """
         answers, predictions, stopped = self.answers, [], None
         try:
@@ -126,7 +159,7 @@ class Engine:
         for index, message in enumerate(decoded[done:] if isinstance(decoded, list) else (decoded,), done):
             try:
                 answer = self.accept(name, message, now)
-            except Compiling:
+            except NotYet:
                 stopped = index
                 break
             if answer:
@@ -156,7 +189,7 @@ class Engine:
                 self._refuse(name, refusal, message.round)
             if stream is not None:
                 self._after(stream)
-        except Compiling:
+        except NotYet:
             if stream is not None:  # it may have taken the message's outcome
                 self._after(stream)
             raise
@@ -168,13 +201,15 @@ class Engine:
         return prediction
 
     def _after(self, stream: Stream) -> None:
-        if stream.core.revision != stream.saved_revision or (
+        if stream.core.changes != stream.saved_changes or (
             stream.touched and stream.name not in self.streams
         ):
             stream.save()
             self.streams[stream.name], stream.touched = stream, True
         if stream.touched:
             self.changed[stream.name], stream.touched = None, False
+        if stream.core.stale:
+            self.stale[stream.name] = None
         if stream.assembles and stream.name in self.streams and (when := stream.due()) < stream.wake:
             stream.wake = when
             heapq.heappush(self._wakes, (when, stream.name))
@@ -182,6 +217,7 @@ class Engine:
     def delete(self, name: str) -> None:
         if stream := self.streams.pop(name, None):
             stream.delete()
+        self.stale.pop(name, None)
         self.changed[name] = None
         if name in self.checked.mapped_streams:  # the settings still ask for it
             stream = self._new_stream(name, self.checked)
@@ -250,9 +286,11 @@ class Engine:
 
     def save(self, everything: bool = False) -> None:
         """Renew the snapshots that are due. A stream that cannot be saved still has its journal."""
+        room = inf if everything else _SAVED_AT_ONCE
         for name in self.archive.snapshots_due(everything):
             try:
-                self.streams[name].save()
+                if (room := room - self.streams[name].save()) < 0:
+                    break
             except Exception:
                 logging.getLogger("streamlearn").exception("stream %r could not be saved", name)
 

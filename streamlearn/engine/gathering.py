@@ -10,13 +10,14 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from streamlearn.engine.archive import StreamArchive
-from streamlearn.errors import Compiling, Rejected
+from streamlearn.errors import NotYet, Rejected
 from streamlearn.kinds.values import brief, meaning, plain
 from streamlearn.learner import repeats
 from streamlearn.learner.core import Core
 from streamlearn.learner.events import Advice, Event, Outcome, Result
 from streamlearn.learner.roster import check_experts, check_name
-from streamlearn.messages import KindName, Message, RoundId
+from streamlearn.learner.targets import checked_key
+from streamlearn.messages import KindName, Message, RoundId, Target
 from streamlearn.settings import StreamSettings, seconds, size_in_bytes
 
 SLOT = "gathering/"
@@ -28,6 +29,7 @@ class Gathering(Struct, gc=False):
     advice: dict[str, Any]
     kind: KindName | None = None
     size: int = 0  # bytes, as JSON
+    targets: list[Target] | None = None
 
 
 class Gatherer:
@@ -72,21 +74,30 @@ class Gatherer:
                 raise repeats.closed()
             check_name(key, "the round's id", limits)
             gathering = Gathering(part.round, now, {})
-        fresh = self._unheard(part.advice, gathering.advice)
+        if gathering.targets is not None and not repeats.same_targets(part.targets, gathering.targets):
+            raise Rejected("conflict", "the round already has other targets; its senders must agree on them")
+        for target in part.targets or ():
+            checked_key(target, limits)
+        fresh = self._unheard(part.advice, gathering.advice, part.revise)
+        heard, replaced = len(gathering.advice.keys() | fresh.keys()), gathering.advice.keys() & fresh.keys()
         for name in fresh:
             check_name(name, "an expert's name", limits)
-        check_experts(len(gathering.advice) + len(fresh), limits)
+        check_experts(heard, limits)
         size = len(msgspec.json.encode(fresh))
+        size -= (
+            len(msgspec.json.encode({name: gathering.advice[name] for name in replaced})) if replaced else 0
+        )
         if gathering.size + size > size_in_bytes(limits.round_bytes):
             raise Rejected(
                 "too_large", f"the round's advice passes limits.round_bytes = {limits.round_bytes}"
             )
         if part.outcome is not None:
-            self._take(Outcome(part.round, part.outcome))
-        heard, kind = len(gathering.advice) + len(fresh), part.kind or gathering.kind
+            self._take(Outcome(part.round, part.outcome, None, part.revise))
+        kind, targets = part.kind or gathering.kind, gathering.targets or part.targets
         if heard >= self._count and all(name in fresh or name in gathering.advice for name in self._names):
-            return self._complete(Advice(gathering.round, gathering.advice | fresh, None, kind))
+            return self._complete(Advice(gathering.round, gathering.advice | fresh, None, kind, targets))
         gathering.advice |= fresh
+        gathering.targets = targets
         gathering.kind, gathering.size, self._bytes = kind, gathering.size + size, self._bytes + size
         self.open[key] = gathering
         self._archive.keep(SLOT + key, gathering)
@@ -96,7 +107,7 @@ class Gatherer:
         """A round that must wait for its rule stays as it was, since its last part will come again."""
         try:
             result = self._take(whole)
-        except Compiling:
+        except NotYet:
             raise
         except Exception:
             self.drop(str(whole.round))
@@ -114,14 +125,16 @@ class Gatherer:
         """The advice of those who have spoken."""
         key, oldest = next(iter(self.open.items()))
         self.drop(key)
-        return Message(oldest.round, oldest.advice, kind=oldest.kind)
+        return Message(oldest.round, oldest.advice, kind=oldest.kind, targets=oldest.targets)
 
-    def _unheard(self, advice: dict[str, Any], heard: dict[str, Any]) -> dict[str, Any]:
-        """From the experts who speak for the first time. What the others said first stands."""
-        cased = bool(self._core.settings.case_sensitive)
+    def _unheard(self, advice: dict[str, Any], heard: dict[str, Any], revise: bool = False) -> dict[str, Any]:
+        """From the experts who speak for the first time. What the others said stands, unless revised."""
+        cased, changed = bool(self._core.settings.case_sensitive), set()
         for name in advice.keys() & heard.keys():
             if meaning(advice[name], cased) != meaning(heard[name], cased):
+                changed.add(name)
+            if changed and not revise:
                 raise Rejected(
                     "conflict", f"{brief(name)} already advised {brief(heard[name])} for this round"
                 )
-        return {name: plain(value) for name, value in advice.items() if name not in heard}
+        return {name: plain(value) for name, value in advice.items() if name not in heard or name in changed}

@@ -12,19 +12,19 @@ from streamlearn.engine import clock, gathering
 from streamlearn.engine.answers import Answers
 from streamlearn.engine.archive import StreamArchive
 from streamlearn.engine.checked_settings import CheckedSettings
-from streamlearn.errors import Compiling, Rejected, StoreError
+from streamlearn.errors import NotYet, Rejected, StoreError
 from streamlearn.kinds.values import name_experts
 from streamlearn.learner import snapshot
 from streamlearn.learner.core import Core
 from streamlearn.learner.events import Advice, Cancel, Declare, Entry, Event, Outcome, Result, Retire
 from streamlearn.learner.roster import check_experts
-from streamlearn.messages import Message, Prediction, Rejection
+from streamlearn.messages import Message, Prediction, Recorded, Rejection
 from streamlearn.pac.models import Model
 from streamlearn.settings import Learning, Limits
 
 Tap = Callable[[str, Entry | None], None]  # hears each entry that a stream accepts; None when it is deleted
 _OVERDUE_SLOT = "overdue"
-_COMPILING_PAUSE = 0.2  # seconds
+_RETRY_PAUSE = 0.2  # seconds
 
 
 class Saved(Struct):
@@ -39,21 +39,25 @@ class Stream:
         self.name, self.archive, self._answers, self._tap = archive.name, archive, answers, tap
         self.core = Core(self.name, Learning(), limits, archive, points)
         self.last_input = 0.0  # when it last took advice or an outcome
-        self.saved_revision = 0
+        self.saved_changes = 0
         self.touched = False  # since the engine last looked
         self.wake = inf  # when the engine will next look at it
         self.gatherer: gathering.Gatherer | None = None
         self.clock: clock.Clock | None = None
         self.assembles = self._gathers = False
         self._models: dict[str, Model] = {}
-        self._overdue: list[Message] = []  # deadlines and ticks that wait for a rule to compile
+        self._overdue: list[
+            Message
+        ] = []  # deadlines and ticks that wait for a rule to compile, or for a rebuild
         self._retry_at = -inf
 
-    def prepare(self, checked: CheckedSettings, seed: int) -> Callable[[float], None]:
+    def prepare(
+        self, checked: CheckedSettings, seed: int, learning: Learning | None = None
+    ) -> Callable[[float], None]:
         """Do all that new settings can refuse, and return the rest. An unset seed stays as it was."""
-        settings, core = checked.settings.for_stream(self.name), self.core
+        settings, core = learning or checked.settings.for_stream(self.name).learning(), self.core
         seed = next(one for one in (settings.seed, core.settings.seed, seed) if one is not None)
-        learning, limits = replace(settings.learning(), seed=seed), checked.settings.limits
+        learning, limits = replace(settings, seed=seed), checked.settings.limits
         relearnt = core.prepare(learning, limits) if learning != core.settings else None
 
         def change(now: float) -> None:
@@ -90,7 +94,8 @@ class Stream:
         if result.entry is not None:
             self.touched = True
             if self._tap:
-                self._tap(self.name, result.entry)
+                for entry in (result.entry, *result.more):
+                    self._tap(self.name, entry)
         return result
 
     def accept(self, message: Message, now: float) -> Prediction | None:
@@ -99,20 +104,30 @@ class Stream:
             self._catch_up(now)
         round, kind, outcome = message.round, message.kind, None if message.cancel else message.outcome
         advice = self._advice_in(message) if type(message.advice) is list or self._models else message.advice
-        if advice is None and outcome is None:
+        if message.target is not None:
+            if outcome is None or advice is not None or round is not None:
+                raise Rejected(
+                    "bad_message", 'a "target" goes with an "outcome" alone; a curve has "targets"'
+                )
+            result = self.take(Outcome(None, outcome, kind, message.revise, message.target))
+            self.last_input, self.touched = now, True
+        elif advice is None and outcome is None:
             result = self._accept_bare(message)
         elif round is None:
             raise Rejected("bad_message", 'advice or an outcome needs a "round": a string or an integer')
         else:
             if advice is None:
-                result = self.take(Outcome(round, outcome, kind))  # type: ignore[arg-type]
-            elif self._gathers:
-                result = self._gatherer().add(Advice(round, advice, outcome, kind), now)  # type: ignore[arg-type]
+                result = self.take(Outcome(round, outcome, kind, message.revise))  # type: ignore[arg-type]
             else:
-                result = self.take(Advice(round, advice, outcome, kind))  # type: ignore[arg-type]
+                event = Advice(round, advice, outcome, kind, message.targets, message.revise)  # type: ignore[arg-type]
+                if type(message) is Recorded and message.prediction:
+                    event.published = replace(message.prediction, round=round)
+                result = self._gatherer().add(event, now) if self._gathers else self.take(event)
             self.last_input, self.touched = now, True
         if message.cancel and round is not None:
-            self.take(Cancel(round, begun=bool(self.gatherer and self.gatherer.drop(str(round)))))
+            self.take(Cancel(round, begun=bool(self.gatherer and str(round) in self.gatherer.open)))
+            if self.gatherer:
+                self.gatherer.drop(str(round))
         if result.repeat:
             self._answers.counters.duplicates += 1
         elif message.retire and (entry := self.take(Retire(message.retire)).entry) and self.clock:
@@ -154,8 +169,8 @@ class Stream:
         self._overdue += filter(None, [made])
         try:
             self._catch_up(now, kept=waited)
-        except Compiling:
-            self._retry_at = now + _COMPILING_PAUSE
+        except NotYet:
+            self._retry_at = now + _RETRY_PAUSE
             self.archive.keep(_OVERDUE_SLOT, self._overdue)
 
     def _catch_up(self, now: float, kept: bool = True) -> None:
@@ -165,7 +180,7 @@ class Stream:
             made = self._overdue.pop(0)
             try:
                 self._play(made, now)
-            except Compiling:
+            except NotYet:
                 self._overdue.insert(0, made)
                 raise
             except Rejected as refusal:
@@ -177,7 +192,9 @@ class Stream:
         if made.advice == {} and self.clock:
             raise Rejected("no_advice", "nobody is awake: no mapped expert has sent a fresh value")
         if isinstance(made.advice, dict):
-            if prediction := self.take(Advice(made.round, made.advice, None, made.kind)).prediction:
+            if prediction := self.take(
+                Advice(made.round, made.advice, None, made.kind, made.targets)
+            ).prediction:
                 self._answers.ready.append((self.name, prediction))
                 self.last_input = now
         elif self.core.is_open(str(made.round)):
@@ -189,11 +206,16 @@ class Stream:
                 self.take(Cancel(made.round))
                 raise
 
-    def save(self) -> None:
+    def save(self) -> int:
+        """Gives about how many bytes that took."""
         state, rounds = snapshot.save(self.core)
-        afresh = self.core.revision != self.saved_revision
-        self.archive.save(msgspec.json.encode(Saved(state, self.last_input)), rounds, afresh)
-        self.saved_revision = self.core.revision
+        afresh = self.core.changes != self.saved_changes
+        encoded = msgspec.json.encode(Saved(state, self.last_input))
+        self.archive.save(encoded, rounds, afresh)
+        self.saved_changes, size = self.core.changes, len(encoded) + sum(map(len, rounds.values()))
+        if (position := self.archive.checkpoint_due(size)) is not None:
+            self.archive.keep_checkpoint(position, snapshot.checkpoint(self.core))
+        return size
 
     def recover(self) -> None:
         stored = self.archive.load()

@@ -69,10 +69,16 @@ def judge(round: Any, slot: Slot, draws: bool) -> Verdict:
     return number.judge(round, slot, draws)
 
 
+@compiled
+def band_of(round: Any) -> Any:
+    return round.band
+
+
 class Banded(Number):
     title = "banded number"
     round_type = BandedRound
     shape, pool, forecast, decide, judge = shape, pool, forecast, decide, judge
+    step_type, kept_by_step = Band, band_of
 
     @classmethod
     def serves(cls, method: Learning) -> bool:
@@ -92,7 +98,7 @@ class Banded(Number):
             return Prediction(round, prediction)
         return Prediction(round, prediction, None, None, self.by_level(forecast[_QUANTILES:]))
 
-    def republish(self, published: Prediction, slot: Slot) -> None:
+    def republish(self, published: Any, slot: Slot) -> None:
         super().republish(published, slot)
         if published.quantiles and list(published.quantiles) == self.level_names:
             slot.forecast[_QUANTILES:] = list(published.quantiles.values())

@@ -34,6 +34,7 @@ class Columns:
     original: Callable[[int], Row] | None = None  # where a row has an order and spellings of its own
     # For each round, how many of those just before it must still keep their outcomes hidden.
     hidden: NDArray[np.int64] | None = None
+    steps: int = 0  # unless 0, each so many rows are the steps of one curve
 
     def __len__(self) -> int:
         return len(self.outcomes)
@@ -66,6 +67,18 @@ class Columns:
             return advice, None if isnan(outcome) else self.labels[int(outcome)]
         said = {name: self.value(cell) for name, cell in cells if cell == cell}
         return said, None if isnan(outcome) else self.value(outcome)
+
+    def curve(self, row: int) -> tuple[dict[str, list[Any]], list[Any]]:
+        """The advice and outcomes of the curve that starts at this row."""
+        advice, outcomes = zip(*map(self.row, range(row, row + self.steps)), strict=True)
+        return {name: [step.get(name) for step in advice] for name in self.experts}, list(outcomes)
+
+    def debuts(self) -> list[int]:
+        """The first rows of the curves in which some expert first speaks, from the last to the first."""
+        first = np.isfinite(self.advice[: self.steps]).reshape(self.steps, len(self.experts), -1).any((0, 2))
+        later = np.isfinite(self.advice[:, ~first])
+        rows = (later.any(2) if later.ndim > 2 else later).argmax(0) // self.steps * self.steps
+        return sorted({0, *rows.tolist()}, reverse=True)
 
     def holds_class_ids(self) -> bool:
         """Whether the first rows hold only small integers, which the loader can look up as they are."""

@@ -67,6 +67,21 @@ def looks_otherwise(kind: Kind) -> bool:
     return type(kind) is Distribution and any(map(as_level, kind.names()))
 
 
+def kind_of_curves(values: Iterable[Any], possible: list[type[Kind]]) -> type[Kind]:
+    """In a curve, small integers are quantities."""
+    kind, able = majority(values), widest([one for one in possible if one.has_curves])
+    if len(able) == 1 and (len(possible) == 1 or kind in (able[0], able[0].narrows)):
+        return able[0]
+    if kind is None:
+        raise Rejected("no_advice", "nobody is awake: no step holds a number or quantiles")
+    if kind not in able:
+        detail = (
+            "a curve holds numbers, probabilities or quantiles, and needs a kind, rule and loss for those"
+        )
+        raise Rejected("wrong_kind", detail)
+    return kind
+
+
 def names_levels(settings: Learning) -> bool:
     """Whether the third axis of an array holds quantiles, where it has no labels."""
     return settings.kind == Quantiles.name or (settings.kind is None and bool(settings.quantiles))

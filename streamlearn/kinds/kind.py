@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from enum import StrEnum
 from typing import Any, ClassVar
 
-from streamlearn.compiled import Floats
+from streamlearn.compiled import Fields, Floats, compiled
 from streamlearn.compiled.fields import Shape
 from streamlearn.compiled.loader import Cells
 from streamlearn.compiled.loop import Slot
@@ -14,7 +14,7 @@ from streamlearn.kinds.coverage import Calibration
 from streamlearn.kinds.values import brief
 from streamlearn.messages import KindName, Prediction, RoundId
 from streamlearn.rules import RULES
-from streamlearn.rules.rule import Round, Rule
+from streamlearn.rules.rule import NoNotes, Round, Rule
 from streamlearn.settings import Learning, Limits
 
 # Our loss, expected loss, the baseline's loss, and ours less that of the weights as they are now.
@@ -31,6 +31,11 @@ class Certainty(StrEnum):
     PROVISIONAL = "provisional"  # a real number would overturn it
 
 
+@compiled
+def nothing(round: Round) -> Fields:
+    return NoNotes(round.forecast, (0, 0, 0))
+
+
 class Kind(ABC):
     name: ClassVar[KindName]
     title: ClassVar[str]  # of its compiled loops: its name, unless it is a variant
@@ -43,6 +48,7 @@ class Kind(ABC):
     counts_mistakes: ClassVar[bool] = False
     answers_with_a_number: ClassVar[bool] = False  # and its outcomes are numbers
     drawn: ClassVar[bool] = False  # whether advice can only be drawn from, not mixed
+    has_curves: ClassVar[bool] = False  # whether advice may be a list, with a value for each step
     extras: ClassVar[tuple[str, ...]] = ()  # settings that add to each answer, and change no prediction
 
     # Compiled:
@@ -53,6 +59,9 @@ class Kind(ABC):
     decide: ClassVar[Callable[[Round], float]]  # the prediction, from the forecast
     scorable: ClassVar[Callable[[Round, float], bool]]  # whether the outcome has a loss
     judge: ClassVar[Callable[[Round, Slot, bool], Verdict]]  # also fills the experts' losses and regrets
+    # The group of the round's fields that each step of a curve has to itself:
+    step_type: ClassVar[type[Fields]] = NoNotes
+    kept_by_step: ClassVar[Callable[[Round], Fields]] = nothing
 
     def __init_subclass__(cls) -> None:
         cls.title = vars(cls).get("title") or vars(cls).get("name", "")

@@ -97,7 +97,7 @@ class Number(Kind):
     default_rule = "auto"
     losses: ClassVar[tuple[str, ...]] = ("square", "absolute", "percentage", "pinball")
     extras: ClassVar[tuple[str, ...]] = ("quantiles",)
-    answers_with_a_number = True
+    answers_with_a_number, has_curves = True, True
     round_type: ClassVar[type[Round]] = NumberRound
     shape, pool, forecast, decide, scorable, judge = shape, mix, forecast, decide, scorable, judge
 

@@ -166,7 +166,7 @@ class Quantiles(Number):
     def describe(self, round: RoundId, prediction: float, expert: str | None, forecast: Any) -> Prediction:
         return Prediction(round, prediction, None, None, self.by_level(forecast))
 
-    def republish(self, published: Prediction, slot: Slot) -> None:
+    def republish(self, published: Any, slot: Slot) -> None:
         if published.quantiles and list(published.quantiles) == self.level_names:
             slot.prediction, slot.forecast[:] = (
                 float(published.prediction),

@@ -130,6 +130,9 @@ def as_quantiles(value: Any) -> dict[float, float] | None:
 
 def meaning(value: Any, case_sensitive: bool) -> object:
     """Equal for two values that say the same thing. None for one that says nothing under any kind."""
+    if type(value) is list:  # a curve
+        steps = (None if type(one) is list else meaning(one, case_sensitive) for one in value)
+        return {step: said for step, said in enumerate(steps) if said is not None} or None
     if isinstance(value, Mapping):
         if quantiles := as_quantiles(value):
             return quantiles
@@ -141,6 +144,10 @@ def meaning(value: Any, case_sensitive: bool) -> object:
 def meanings(advice: Mapping[str, Any], case_sensitive: bool) -> dict[str, object]:
     said = ((expert, meaning(value, case_sensitive)) for expert, value in advice.items())
     return {expert: value for expert, value in said if value is not None}
+
+
+def is_curve(value: Any) -> bool:
+    return isinstance(value, list | tuple) or getattr(value, "ndim", 0) == 1
 
 
 def is_real_number(value: Any) -> bool:
@@ -167,6 +174,8 @@ def plain(value: Any, depth: int = 0) -> Any:
         return value
     if isinstance(value, np.generic):
         value = value.item()
+    elif getattr(value, "ndim", 0) == 1:
+        value = list(value)
     if value is None or isinstance(value, bool):
         return value
     if isinstance(value, str):
@@ -187,6 +196,8 @@ def plain(value: Any, depth: int = 0) -> Any:
 
 def make_storable(message: Message) -> None:
     """For one that was read by a parser that allows NaN, and may be written again."""
+    if isinstance(message.outcome, list):
+        message.outcome = [one if one == one else None for one in message.outcome]
     if isinstance(message.advice, dict):
         message.advice = {name: plain(value) for name, value in message.advice.items()}
     elif message.advice:

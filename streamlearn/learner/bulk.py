@@ -2,9 +2,11 @@
 
 Rows are copied into a small ring and played from there. A row with anything new or odd in it (a newcomer, a
 new label, an unusable value) goes through the same vetting as a live message, so the two cannot disagree.
+Curves have a row for each step, and a schedule that counts those rows.
 """
 
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from itertools import pairwise
 from math import nan
 from typing import NamedTuple
@@ -19,6 +21,8 @@ from streamlearn.errors import Rejected
 from streamlearn.kinds.columns import Columns
 from streamlearn.kinds.inference import shows_numbers
 from streamlearn.kinds.kind import Certainty
+from streamlearn.learner.curves.model import CurveModel
+from streamlearn.learner.curves.reading import read_curve
 from streamlearn.learner.memory import Window
 from streamlearn.learner.model import Model
 from streamlearn.learner.schedule import Schedule
@@ -26,6 +30,7 @@ from streamlearn.messages import Rejection, Summary
 
 _RING_CELLS = 49_152  # small enough to stay in the processor's cache
 _FIRST_STRIDE = 16  # rows after an odd one are copied in vain
+_STEP = Slot.start_of("step", (0, 0, 0))
 _NEVER = 2**60  # as a delay
 
 
@@ -47,7 +52,7 @@ class Played(NamedTuple):
 class BulkPlayer:
     def __init__(self, model: Model, schedule: Schedule, with_weights: bool = False) -> None:
         self.model, self._schedule, self._with_weights = model, schedule, with_weights
-        self._most_hidden = 0
+        self._most_hidden, self._positions = 0, np.zeros(0)
         self.overturned = False  # a real number has shown that its provisional kind was wrong
         self._predicted = self._learnt = self._pending = 0
         self._stride = _FIRST_STRIDE
@@ -59,13 +64,16 @@ class BulkPlayer:
         row, known, load = 0, None, None
         if columns.hidden is not None:
             self._most_hidden = max(self._most_hidden, int(columns.hidden.max(initial=0)))
+        debuts = [len(columns), *(prepared.debuts() if columns.steps else ())]
         while row < len(columns):
+            if row == debuts[-1]:
+                self._admit_curve(columns, debuts.pop())
             if known != (known := (model.memory.experts, model.kind.changes, model.kind.settled())):
                 self._make_room(len(columns))
                 load = self._loader(prepared)
-            while load and row < len(columns):
+            while load and row < debuts[-1]:
                 slot, room = self._room()
-                stop = min(row + room, row + self._stride, len(columns))
+                stop = min(row + room, row + self._stride, debuts[-1])
                 end, pending = load(row, stop, self._ring.cells[slot:])
                 self._pending += pending
                 self._stride = min(2 * self._stride, 2**20) if end == stop else _FIRST_STRIDE
@@ -73,7 +81,7 @@ class BulkPlayer:
                     yield self._advance(columns, row, end, [])
                 if (row := end) < stop:
                     break
-            if row < len(columns):
+            if row < debuts[-1]:
                 advice, outcome = columns.row(row)
                 if model.kind.certainty is Certainty.PROVISIONAL and shows_numbers(
                     (outcome, *advice.values())
@@ -88,10 +96,19 @@ class BulkPlayer:
         """Reveal the outcomes still held back."""
         self._run(0, 0)
         self.model.sample()
-        expired = max(self._pending - self.model.limits.open_rounds, 0)
+        expired = max(self._pending - self.model.limits.open_rounds * (self.model.memory.steps or 1), 0)
         self.model.memory.scores.unscored += expired
         self._pending -= expired
         return self.model.summary(self._pending)
+
+    def _admit_curve(self, columns: Columns, row: int) -> None:
+        """Its newcomers join before its first step, as they do live."""
+        model = self.model
+        assert isinstance(model, CurveModel)
+        with suppress(Rejected):  # its rows are then refused one by one
+            curve = read_curve(columns.curve(row)[0], None, model.limits)
+            model.admit(row, curve, model.vet(curve))
+        model.remarks.clear()  # and they bring their own remarks
 
     def _loader(self, prepared: Columns) -> Callable[[int, int, Floats], tuple[int, int]] | None:
         names = self.model.combiner.roster.names
@@ -108,7 +125,7 @@ class BulkPlayer:
             model.stage(row, advice, outcome)
         except Rejected as refusal:
             self._ring.take(self._room()[0]).slots.advice[0] = nan
-            return [Rejection(refusal.reason, refusal.detail, row)]
+            return [Rejection(refusal.reason, refusal.detail, row)] if advice or not model.curves else []
         if self._ring.shape != model.memory.shape:
             self._make_room(in_sight)
         model.combiner.window.slots.outcome = nan if outcome is None else model.kind.read_outcome(outcome)
@@ -144,6 +161,10 @@ class BulkPlayer:
     def _advance(self, columns: Columns, row: int, end: int, remarks: list[Rejection]) -> Played:
         """Play these rows, which are in the ring."""
         slot, count, weights = self._predicted % len(self._ring.cells), end - row, None
+        if steps := columns.steps:
+            if len(self._positions) < count + steps:
+                self._positions = np.arange(count + steps, dtype=np.float64) % steps
+            self._ring.cells[slot : slot + count, _STEP] = self._positions[row % steps :][:count]
         if self._with_weights:
             weights = self._run_weighing(self._known(columns, row, end)[0])
         elif columns.hidden is not None:

@@ -1,7 +1,7 @@
 """Combines one round's advice at a time: it lays the advice out in a slot, and runs the loop on that."""
 
 import struct
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import partial
 from math import nan
 from operator import itemgetter
@@ -18,8 +18,8 @@ from streamlearn.learner.roster import Roster
 from streamlearn.messages import MOST_LEVELS, Prediction, RoundId
 from streamlearn.settings import Limits, size_in_bytes
 
-_OUTCOME, _PREDICTION, _DRAWN = (
-    Slot.start_of(name, (0, 0, 0)) for name in ("outcome", "prediction", "drawn")
+_OUTCOME, _PREDICTION, _DRAWN, _STEP = (
+    Slot.start_of(name, (0, 0, 0)) for name in ("outcome", "prediction", "drawn", "step")
 )
 _SPARSE = 32  # with fewer than one in so many awake, the quick way in would cost more than the advice
 _SMALL_ROUND = 36  # cells, beside two for each awake expert, up to which an open round is held as it lies
@@ -87,12 +87,18 @@ class Combiner:
 
     def vet(self, advice: Mapping[str, Any]) -> tuple[dict[str, Any], Excuses]:
         """The usable advice, read, and why the rest is not. Changes nothing, and may refuse the round."""
+        usable, excuses = self.read(advice)
+        self.vet_room(usable, usable)
+        return usable, excuses
+
+    def read(self, advice: Mapping[Any, Any], needed: bool = True) -> tuple[dict[Any, Any], dict[Any, Any]]:
+        """Where some usable advice is `needed`, none is refused."""
         kind, limits, read = self.kind, self.limits, self.kind.read
         usable = {name: said for name, value in advice.items() if (said := read(value)) is not None}
         excuses = kind.vet(usable, limits)
         for name in excuses:
             del usable[name]
-        if not usable:
+        if needed and not usable:
             given = [f": {kind.complaint(value)}" for value in advice.values() if value is not None][:1]
             reason, detail = next(iter(excuses.values()), ("no_advice", "".join(["nobody is awake", *given])))
             raise Rejected("no_advice" if reason == "unusable_value" else reason, detail)
@@ -101,17 +107,21 @@ class Combiner:
             excuses |= {
                 n: ("unusable_value", kind.complaint(advice[n])) for n in unread if advice[n] is not None
             }
-        if newcomers := [name for name in usable if name not in self.roster.columns]:
+        return usable, excuses
+
+    def vet_room(self, speakers: Iterable[str], usable: Mapping[Any, Any], steps: int = 1) -> None:
+        kind, limits = self.kind, self.limits
+        if newcomers := [name for name in speakers if name not in self.roster.columns]:
             self.roster.vet(newcomers, limits, self.memory.rule.max_experts)
         experts = self.memory.experts + len(newcomers)
         widest = max(limits.labels, MOST_LEVELS)
-        if 8 * experts * widest > size_in_bytes(limits.round_bytes):
-            self._vet_size(experts, min(kind.outputs(usable), widest))
-        return usable, excuses
+        if 8 * experts * widest * steps > size_in_bytes(limits.round_bytes):
+            self._vet_size(experts, min(kind.outputs(usable), widest), steps)
 
-    def _vet_size(self, experts: int, outputs: int) -> None:
-        width, most = type(self.kind).shape(experts, outputs)[2], self.limits.round_bytes
-        if 8 * experts * width > max(size_in_bytes(most), 8 * self.memory.experts * self.memory.shape[2]):
+    def _vet_size(self, experts: int, outputs: int, steps: int) -> None:
+        width, most = type(self.kind).shape(experts, outputs)[2] * steps, self.limits.round_bytes
+        held = self.memory.experts * self.memory.shape[2] * max(self.memory.steps, 1)
+        if 8 * experts * width > max(size_in_bytes(most), 8 * held):
             detail = (
                 f"{experts:,} experts with {width:,} values each are more than limits.round_bytes = {most}"
             )
@@ -126,9 +136,9 @@ class Combiner:
             self.seat(newcomers)
         self.lay(usable)
 
-    def seat(self, newcomers: list[str]) -> None:
+    def seat(self, newcomers: list[str], steps: int = 0) -> None:
         self.roster.seat(newcomers, int(self.memory.round.joined))
-        self.memory.resize(None, len(newcomers), self.kind.outputs())
+        self.memory.resize(None, len(newcomers), self.kind.outputs(), steps)
         self.refit()
 
     def keep(self, columns: list[int]) -> None:
@@ -154,6 +164,18 @@ class Combiner:
         expert = self.roster.names[int(drawn)] if (drawn := cells[_DRAWN]) >= 0 else None
         return self.kind.describe(round, cells[_PREDICTION], expert, self._forecast), scored
 
+    def predict_as(self, published: Prediction, outcome: float | None) -> int:
+        """The same, where what was once published stands in for our prediction."""
+        scored = self._predict()
+        self.kind.republish(published, self.window.slots)
+        if outcome is None:
+            return scored
+        self._cells[_OUTCOME] = outcome
+        return self._learn()
+
+    def at_step(self, position: int) -> None:
+        self._cells[_STEP] = position
+
     def weights_used(self, awake: int) -> bytes:
         """The weights behind the last prediction, for its awake experts in name order."""
         return self._weights[:awake].tobytes()
@@ -165,6 +187,9 @@ class Combiner:
             if not (crowded and 2 * np.count_nonzero(self.window.cells) > len(self._cells)):
                 return open_rounds.pack(self.window, self.roster.serials, self.kind.changes, self.memory.rule)
         return (self._header or self._make_header()) + self._row
+
+    def hold_as_it_is(self) -> bytes:
+        return self.hold(int(np.count_nonzero(~np.isnan(self._advice[0]))))
 
     def _make_header(self) -> bytes:
         shape, serials = self.memory.shape, self.roster.serials

@@ -2,38 +2,29 @@
 
 For each event it asks the journal what is new in it, settles the stream's kind, plays it on the model, and
 records it. Everything that can refuse an event runs before anything changes. A change of kind, settings or
-rule builds a new model from the journal.
+rule builds a new model from the journal, and so does a revision, but not before advice or a summary needs it.
 """
 
 import logging
 from collections import OrderedDict
+from collections.abc import Callable
 from operator import countOf
-from typing import Any
 
 from msgspec.structs import replace
 
-from streamlearn.errors import Rejected, SettingsError
-from streamlearn.kinds import KINDS
-from streamlearn.kinds.inference import (
-    AMBIGUOUS,
-    NUMBERS,
-    Evidence,
-    Finding,
-    likeliest,
-    looks_otherwise,
-    shows_numbers,
-    widest,
-)
-from streamlearn.kinds.kind import Certainty, Kind
-from streamlearn.kinds.values import as_label, brief, is_real_number, meaning, plain
-from streamlearn.learner import repeats
-from streamlearn.learner.events import Advice, Cancel, Declare, Entry, Event, Outcome, Result, Retire
+from streamlearn.errors import Rebuilding, Rejected
+from streamlearn.kinds.inference import AMBIGUOUS, Evidence, looks_otherwise
+from streamlearn.kinds.kind import Certainty
+from streamlearn.kinds.values import brief, is_real_number, plain
+from streamlearn.learner import choosing, outcomes, rebuilding, repeats
+from streamlearn.learner.curves import advising
+from streamlearn.learner.events import Advice, Cancel, Declare, Entry, Event, Outcome, Result, Retire, key_of
 from streamlearn.learner.history import History, Trace
-from streamlearn.learner.journal import Journal
-from streamlearn.learner.method import method_for, possible_kinds
+from streamlearn.learner.journal import Journal, void_checkpoints
+from streamlearn.learner.method import possible_kinds
 from streamlearn.learner.model import Model, expired
-from streamlearn.learner.relearning import Relearnt, differ_in_extras, relearn, with_other_extras
-from streamlearn.learner.roster import Roster, check_experts, check_name
+from streamlearn.learner.relearning import Relearnt
+from streamlearn.learner.roster import check_experts, check_name
 from streamlearn.learner.totals import Carried, Standing, standing
 from streamlearn.messages import KindName, Rejection, RoundId, Summary, Value
 from streamlearn.settings import Learning, Limits
@@ -44,91 +35,116 @@ class Core:
         self, stream: str, settings: Learning, limits: Limits, journal: Journal, history_points: int = 0
     ) -> None:
         self.stream, self.settings, self.limits, self.journal = stream, settings, limits, journal
-        self.revision = 0  # counts the changes that replaying the journal would not repeat
+        self.changes = 0  # counts those that replaying the journal would not repeat
+        self.stale = False  # the model has yet to learn of a revision
+        self.in_slices = False  # the driver calls `rebuild`; what needs one raises `Rebuilding` meanwhile
+        self.began_with: Learning | None = None  # the settings, if they have changed since
         # The rest is for this package alone.
         self.history_points = history_points
         self.model: Model | None = None  # until the kind is known
-        self.provisional = False
+        self.provisional = self.curves = False
         self.told: KindName | None = None  # by a message
         self.evidence = Evidence()
         self.held: OrderedDict[str, None] = OrderedDict()  # rounds that wait in the journal for the kind
         self.carried = Carried()
+        self._rebuild: rebuilding.Rebuild | None = None  # under way
         possible_kinds(settings)
 
     def take(self, event: Event) -> Result:
+        if self.stale and (self._rebuild or type(event) is Advice):
+            if self.in_slices:
+                raise Rebuilding
+            self.rebuild()
         if type(event) is Advice:
-            return self._advise(event.round, event.advice, event.outcome, event.kind)
+            return self._advise(event)
         if type(event) is Outcome:
-            return self._settle(event.round, event.outcome, event.kind)
+            return self._settle(event)
         if type(event) is Cancel:
             return self._cancel(event.round, event.begun)
         if type(event) is Retire:
             return self._retire(event.experts)
         assert type(event) is Declare
-        self._find_kind(None, None, event.kind)
+        choosing.find_kind(self, None, None, event.kind)
         return Result()
 
-    def _advise(self, round: RoundId, advice: dict[str, Any], outcome: Any, told: KindName | None) -> Result:
+    def _advise(self, event: Advice) -> Result:
+        round, advice, outcome = event.round, event.advice, event.outcome
         key, model = str(round), self.model
         if len(key) > self.limits.name_length or not key.isascii():
             check_name(key, "the round's id", self.limits)
         past = self.journal.recall(key)
         if past is not None or (model is not None and (key in model.open or key in model.early)):
             past = repeats.past_of(key, past, model, advice)
-            if repeats.is_old_advice(past, advice, self.settings):
-                return self._answer_again(round, past, outcome, told)
-            if outcome is not None:
-                repeats.is_old_outcome(past, outcome, self.settings, model)
+            if repeats.is_old_advice(past, event, self.settings):
+                return self._answer_again(past, event)
+        elif event.revise and outcome is not None and not self.journal.complete:
+            raise outcomes.too_old("the journal does not hold that round")
         awake = model.combiner.stage_usual(advice) if model is not None else None
-        if awake is None:
+        if awake is None or self.curves or event.targets is not None:
             if len(advice) > max(self.limits.experts, model.memory.experts if model else 0):
-                check_experts(
-                    len(advice) - countOf(advice.values(), None), self.limits
-                )  # before any work on each
+                check_experts(len(advice) - countOf(advice.values(), None), self.limits)  # before any work
+            if advising.is_curve(self, event):
+                return advising.advise(self, key, event)
             advice = {name: plain(value) for name, value in advice.items()}
-        if model is None or told or (self.provisional and (awake is None or is_real_number(outcome))):
-            before, model = model, self._find_kind(advice, outcome, told)
+        if outcome is not None:
+            if type(outcome) is list:
+                raise Rejected(
+                    "unusable_outcome", "a list of outcomes goes with curves: a list from each expert"
+                )
+            if past is not None and past.outcome is not None:
+                return self._advise_after_outcome(event)
+        if model is None or event.kind or (self.provisional and (awake is None or is_real_number(outcome))):
+            before, model = model, choosing.find_kind(self, advice, outcome, event.kind)
             if model is None:
-                return self._hold(key, Entry(round, advice, outcome))
+                return self._hold(key, Entry(round, advice, outcome, revise=event.revise))
             awake = awake if model is before else None
         if awake is None:
             awake = model.stage(round, advice, outcome)
-        prediction = model.advise(key, round, awake, outcome)
-        entry = Entry(round, advice, outcome, prediction)
+        entry = Entry(round, advice, outcome, model.advise(key, round, awake, outcome, event.published))
+        entry.revise = event.revise
         if self.journal.explains:
             model.explain(entry, awake)
         self.journal.record(key, entry)
-        return Result(prediction, entry, _taken(model) if model.remarks else ())
+        return Result(entry.prediction, entry, model.take_remarks() if model.remarks else ())
 
-    def _answer_again(self, round: RoundId, past: Entry, outcome: Any, told: KindName | None) -> Result:
+    def _advise_after_outcome(self, event: Advice) -> Result:
+        """The advice brings an outcome, which may repeat or revise the one that came early."""
+        outcomes.check_beside_advice(self, self.model, event, 1)
+        result = self._advise(replace(event, outcome=None))
+        assert event.outcome is not None
+        then = self._settle(Outcome(event.round, event.outcome, None, event.revise))
+        return replace(
+            result, remarks=[*result.remarks, *then.remarks], more=[then.entry] if then.entry else ()
+        )
+
+    def _answer_again(self, past: Entry, event: Advice) -> Result:
         """Old advice may still bring the outcome, or the kind."""
-        if outcome is not None:
-            result = self._settle(round, outcome, told)
+        round = event.round
+        if event.outcome is not None:
+            result = self._settle(Outcome(round, event.outcome, event.kind, event.revise))
         else:
-            result = self.take(Declare(told)) if told else Result()
+            result = self.take(Declare(event.kind)) if event.kind else Result()
         prediction = past.prediction or (self.journal.recall(str(round)) or past).prediction
         if prediction is None and self.model is not None:
             raise Rejected("no_advice", "the round's advice is not usable in a stream of this kind")
         remarks = result.remarks if prediction else [Rejection("ambiguous_kind", AMBIGUOUS, round)]
-        return Result(prediction and replace(prediction, round=round), result.entry, remarks, repeat=True)
+        return Result(
+            prediction and replace(prediction, round=round), result.entry, remarks, True, result.more
+        )
 
-    def _settle(self, round: RoundId, outcome: Value, told: KindName | None) -> Result:
-        key, model = str(round), self.model
-        if model is None or key not in model.open:
-            check_name(key, "the round's id", self.limits)
-            past = repeats.past_of(key, self.journal.recall(key), model)
-            if repeats.is_old_outcome(past, outcome, self.settings, model):
-                return replace(self.take(Declare(told)) if told else Result(), repeat=True)
-            if past.cancel or (past.advice is not None and model is not None):
-                raise repeats.closed()
-        if model is None or told or (self.provisional and is_real_number(outcome)):
-            model = self._find_kind(None, outcome, told)
-        entry = Entry(round, None, outcome)
-        if model is None:
-            return self._hold(key, entry)
+    def _settle(self, event: Outcome) -> Result:
+        round, outcome, model = event.round, event.outcome, self.model
+        key, special = str(round), event.kind or event.revise or self.curves or round is None
+        if (
+            model is None
+            or special
+            or key not in model.open
+            or (self.provisional and is_real_number(outcome))
+        ):
+            return outcomes.settle(self, event)
         model.settle(key, round, outcome)
-        self.journal.record(key, entry)
-        return Result(None, entry, _taken(model) if model.remarks else ())
+        self.journal.record(key, entry := Entry(round, None, outcome))
+        return Result(None, entry, model.take_remarks() if model.remarks else ())
 
     def _cancel(self, round: RoundId, begun: bool) -> Result:
         key = str(round)
@@ -152,118 +168,79 @@ class Core:
 
     def _hold(self, key: str, entry: Entry) -> Result:
         """The kind is still unknown."""
-        remarks = self._remember(key)
+        remarks = self.remember(key)
         self.journal.record(key, entry)
         if entry.advice is not None:
             remarks.append(Rejection("ambiguous_kind", AMBIGUOUS, entry.round))
         return Result(None, entry, remarks)
 
-    def _remember(self, key: str) -> list[Rejection]:
+    def remember(self, key: str) -> list[Rejection]:
         self.held[key], most = None, self.limits.open_rounds
         over = range(len(self.held) - most)
         return [expired(self.held.popitem(last=False)[0], "a kind", f"open_rounds = {most}") for _ in over]
 
-    def replay(self, entry: Entry, as_published: bool = False) -> None:
+    def replay(self, entry: Entry) -> None:
         """Apply an entry that the journal already holds."""
         if self.model is not None:
-            self.model.replay(entry, as_published)
-        elif entry.round is not None:
-            self._remember(str(entry.round))
+            self.model.replay(entry, as_published=True)
+            self.set_stale(self.stale or entry.replaces is not None)
+        elif (key := key_of(entry)) is not None:
+            self.remember(key)
         for name in entry.retire or ():
             self.carried.experts.pop(name, None)
 
-    def _find_kind(self, advice: dict[str, Any] | None, outcome: Any, told: KindName | None) -> Model | None:
-        """Give the stream its kind, or a new one, where this input shows it."""
-        model, possible = self.model, possible_kinds(self.settings)
-        if outcome is not None and model is None and as_label(outcome, True) is None:
-            raise Rejected("unusable_outcome", f"the outcome {brief(outcome)} is no label or usable number")
-        found: Finding | Evidence
-        if model is not None and not self.provisional:
-            if told != model.kind.name:
-                detail = f"this is a {model.kind.name} stream; to relearn it, change kind in the settings"
-                raise Rejected("wrong_kind", detail)
-            return model
-        if told is not None:
-            if KINDS[told] not in possible:
-                raise Rejected("wrong_kind", f"the stream's settings do not allow the kind {told}")
-            found = KINDS[told], Certainty.TOLD
-        elif model is None:
-            found = self.evidence.weigh(None if advice is None else advice.values(), outcome, possible)
-        elif shows_numbers((outcome, *(advice or {}).values())):
-            found = NUMBERS
-        else:
-            return model
-        if isinstance(found, Evidence):
-            Roster().vet(
-                [name for name, value in (advice or {}).items() if meaning(value, True)], self.limits
-            )
-            self.revision += found != self.evidence
-            self.evidence = found
-            return None
-        fresh = self._new_model(self.settings, self.limits, *found)
-        if advice is not None:
-            fresh.combiner.vet(advice)
-        if outcome is not None:
-            fresh.kind.read_outcome(outcome)
-        self.adopt(relearn(self.settings, model, fresh, self.journal))
-        self.told = told or self.told
-        return self.model
-
-    def _new_model(self, settings: Learning, limits: Limits, kind: type[Kind], certainty: Certainty) -> Model:
-        certainty = Certainty.TOLD if settings.kind or self.told else certainty
-        method = method_for(settings, kind)
-        model = Model(self.stream, method, certainty, limits, self.journal.explains)
-        model.keep_history(History(self.history_points) if self.history_points else None)
-        return model
-
     def prepare(self, settings: Learning, limits: Limits) -> Relearnt:
-        """The stream as it would be under other settings, for `adopt`. Changes nothing."""
-        kinds, old = widest(possible_kinds(settings)), self.model
-        try:
-            if old is not None and (kind := KINDS[old.kind.name]) in possible_kinds(settings):
-                certainty = (
-                    Certainty.PROVISIONAL if self.provisional and len(kinds) > 1 else Certainty.INFERRED
-                )
-                fresh = self._new_model(settings, limits, kind, certainty)
-            elif old is not None or len(kinds) == 1:
-                fresh = self._new_model(settings, limits, likeliest(kinds, False), Certainty.INFERRED)
-            else:
-                return Relearnt(settings, None, Certainty.INFERRED, [])
-            if old is not None and differ_in_extras(old, fresh):
-                return with_other_extras(settings, old, fresh, self.journal)
-            if old is not None and old.method != fresh.method and not self.journal.complete:
-                detail = "the journal no longer reaches back to the stream's start, so it cannot relearn"
-                raise Rejected("cannot_relearn", f"{detail}; keep its old kind and settings, or delete it")
-            return relearn(settings, old, fresh, self.journal)
-        except Rejected as refusal:
-            raise SettingsError(f"stream {self.stream!r}: {refusal.detail}") from None
+        return choosing.prepare(self, settings, limits)
 
-    def adopt(self, change: Relearnt) -> None:
+    def adopt(self, change: Relearnt, told: KindName | None = None) -> None:
         """Predictions already published stand."""
-        self.settings, model = change.settings, change.model
-        self.revision += 1
+        old, before = self.model, self.learning()
+        self.settings, self.told, model = change.settings, told or self.told, change.model
+        self.changes += 1
         if model is None:
             return
-        if model is not self.model:
-            self.carried.switch(self.model, model)
-            if self.model is not None:
-                message = "stream %r relearnt from its journal, as %s with the rule %s and the loss %s"
-                method = model.method
-                logging.getLogger("streamlearn").info(
-                    message, self.stream, model.kind.plural, method.rule, method.loss
-                )
+        if model is not old:
+            self.carried.switch(old, model)
+            void_checkpoints(self.journal)
+            self.set_stale(False)
         self.use(model, change.certainty)
+        if old is not None and (old.method != model.method or before != self.learning()):
+            self.began_with = self.began_with or before
+            self.journal.record(None, Entry(settings=self.learning(), relearnt=change.backtested))
+        if old is not None and old.method != model.method:
+            message = "stream %r relearnt from its journal, as %s with the rule %s and the loss %s"
+            about = self.stream, model.kind.plural, model.method.rule, model.method.loss
+            logging.getLogger("streamlearn").info(message, *about)
         for prediction in change.unanswered:  # held while the kind was unknown; a resend now gets this
             self.journal.record(str(prediction.round), Entry(prediction.round, prediction=prediction))
 
     def use(self, model: Model, certainty: Certainty) -> None:
-        self.model, self.provisional, model.kind.certainty = (
-            model,
-            certainty is Certainty.PROVISIONAL,
-            certainty,
-        )
+        self.model, self.curves, model.kind.certainty = model, model.curves, certainty
+        self.provisional = certainty is Certainty.PROVISIONAL
         model.combiner.forget_packer()
         self.held.clear()
+
+    def set_stale(self, stale: bool) -> None:
+        self.stale = self.journal.pinned = stale
+        self._rebuild = None
+
+    def rebuild(self, pause: Callable[[], bool] = bool) -> None:
+        """Learn of the revisions, if there are any; or go on with that until `pause` says so."""
+        if not self.stale or (stale := self.model) is None:
+            return
+        self._rebuild = work = self._rebuild or rebuilding.rebuild(self.stream, stale, self.journal)
+        try:
+            while next(work) is None and not pause():
+                pass
+        except StopIteration as done:
+            self.carried.switch(stale, done.value)
+            self.use(done.value, stale.kind.certainty)
+            self.limit(self.limits)
+            self.set_stale(False)
+            self.changes += 1
+        except BaseException:  # such as Ctrl-C; the next try starts again
+            self._rebuild = None
+            raise
 
     def limit(self, limits: Limits) -> None:
         self.limits = limits
@@ -279,7 +256,7 @@ class Core:
 
     def waits(self, key: str) -> bool:
         """Whether the round is open, or has an early outcome, or is held for the kind."""
-        return key in self.held if self.model is None else key in self.model.open or key in self.model.early
+        return key in self.held if self.model is None else self.model.waits(key)
 
     def learning(self) -> Learning:
         """Settings under which a replay of the journal learns the same."""
@@ -290,6 +267,8 @@ class Core:
         return self.model.kind.name if self.model else None
 
     def summary(self) -> Summary:
+        if not self.in_slices:
+            self.rebuild()
         if self.model is None:
             return Summary(kind=self.settings.kind, rule=self.settings.rule, loss_name=self.settings.loss)
         return self.model.summary()
@@ -299,11 +278,8 @@ class Core:
 
     def trace(self, points: int) -> Trace | None:
         """The stream's past, for charts. A stream that kept none starts keeping it."""
+        if not self.in_slices:
+            self.rebuild()
         if self.model is not None and self.model.history is None:
             self.model.keep_history(History(points))
         return self.model.trace() if self.model else None
-
-
-def _taken(model: Model) -> list[Rejection]:
-    remarks, model.remarks = model.remarks, []
-    return remarks

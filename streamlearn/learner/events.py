@@ -5,7 +5,9 @@ from typing import Any
 
 from msgspec import Struct
 
-from streamlearn.messages import KindName, Prediction, Rejection, RoundId, Value
+from streamlearn.learner.targets import target_key
+from streamlearn.messages import KindName, Outcomes, Prediction, Rejection, RoundId, Target
+from streamlearn.settings import Learning
 
 
 class Advice(Struct, gc=False):
@@ -13,14 +15,21 @@ class Advice(Struct, gc=False):
 
     round: RoundId
     advice: dict[str, Any]
-    outcome: Value | None = None
+    outcome: Outcomes | None = None
     kind: KindName | None = None
+    targets: list[Target] | None = None
+    revise: bool = False  # the outcome
+    published: Prediction | None = None  # from an export: it stands in for ours
 
 
 class Outcome(Struct, gc=False):
-    round: RoundId
-    outcome: Value
+    """Of a round or, where that is None, of a target."""
+
+    round: RoundId | None
+    outcome: Outcomes
     kind: KindName | None = None
+    revise: bool = False
+    target: Target | None = None
 
 
 class Cancel(Struct, gc=False):
@@ -44,13 +53,27 @@ class Entry(Struct, omit_defaults=True, gc=False):
 
     round: RoundId | None = None
     advice: dict[str, Any] | None = None
-    outcome: Value | None = None
+    outcome: Outcomes | None = None
     prediction: Prediction | None = None
     weights: bytes | None = None  # float64, one for each name in `advice`, sorted; NaN for a sleeper
     retire: list[str] | None = None
     cancel: bool = False
     rule: str | None = None  # that made the prediction, with its version: "auto/2"
     correction: float | None = None  # what that added to its blend of the advice
+    steps: int = 1  # of the advice
+    targets: list[Target] | None = None
+    target: Target | None = None  # in place of a round
+    revise: bool = False
+    replaces: Outcomes | None = None  # what had been taken for the outcome
+    settings: Learning | None = None  # from here on
+    relearnt: bool = False  # under those, so the rounds before count as a backtest
+
+
+def key_of(entry: Entry) -> str | None:
+    """What the journal and the model know its round or target by."""
+    if entry.round is not None:
+        return str(entry.round)
+    return None if entry.target is None else target_key(entry.target)
 
 
 class Result(Struct, gc=False):
@@ -60,3 +83,4 @@ class Result(Struct, gc=False):
     entry: Entry | None = None  # what was new in the event
     remarks: Sequence[Rejection] = ()  # one that is not `accepted` says why there is no prediction
     repeat: bool = False
+    more: Sequence[Entry] = ()  # after `entry`, where one event settles several targets

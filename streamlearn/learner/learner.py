@@ -7,20 +7,22 @@ import operator
 import os
 import tempfile
 import zlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self
 
 import msgspec
+import numpy as np
 from msgspec import Struct
 
 from streamlearn.errors import InputError, Rejected, StoreError
-from streamlearn.kinds.values import brief, name_experts, plain
+from streamlearn.kinds.values import brief, is_curve, name_experts, plain
 from streamlearn.learner import snapshot
 from streamlearn.learner.core import Core
-from streamlearn.learner.events import Advice, Cancel, Entry, Outcome, Retire
-from streamlearn.learner.journal import MemoryJournal
-from streamlearn.messages import Prediction, Rejection, RoundId, Summary, Value, with_whole_round
+from streamlearn.learner.events import Advice, Cancel, Outcome, Retire
+from streamlearn.learner.memory_journal import MemoryJournal, SavedJournal
+from streamlearn.learner.model import Rounds
+from streamlearn.messages import Prediction, Rejection, RoundId, Summary, with_whole_round
 from streamlearn.settings import Learning, Limits, parse
 
 FORMAT_VERSION = 1
@@ -34,8 +36,8 @@ class _Header(Struct):
 class _Saved(_Header):
     limits: Limits
     core: snapshot.Snapshot
-    rounds: snapshot.Rounds
-    journal: tuple[list[Entry], list[Entry], bool]
+    rounds: Rounds
+    journal: SavedJournal
 
 
 class Learner:
@@ -57,29 +59,47 @@ class Learner:
         self._start(stream, learning(settings), limits or Limits())
 
     def _start(self, stream: str, settings: Learning, limits: Limits) -> None:
-        self._journal = MemoryJournal(lambda key: core.waits(key))
+        self._journal = MemoryJournal(lambda key: core.waits(key), lambda: snapshot.checkpoint(core))
         self._core: Core = (core := Core(stream, settings, limits, self._journal))
 
-    def predict(self, round: RoundId, advice: Mapping[str, Any] | Sequence[Any]) -> Prediction:
-        """Answer a round. The same advice again gets the same prediction again."""
+    def predict(
+        self, round: RoundId, advice: Mapping[str, Any] | Sequence[Any], targets: Iterable[Any] | None = None
+    ) -> Prediction:
+        """Answer a round. The same advice again gets the same prediction again.
+
+        A list from each expert is a curve, and `targets` may say what each of its steps is about.
+        """
         named = advice.copy() if type(advice) is dict else name_experts(advice)
         try:
             "".join(named)
         except TypeError:
             named = name_experts(named)
-        result = self._core.take(Advice(round if type(round) is int else _round_id(round), named))
+        event = Advice(round if type(round) is int else _round_id(round), named)
+        if targets is not None:
+            event.targets = _targets(targets)
+        result = self._core.take(event)
         if result.remarks:
             _report(result.remarks)
         return result.prediction  # type: ignore[return-value]
 
-    def learn(self, round: RoundId, outcome: Value | None) -> None:
-        """Give a round's outcome: early, late or out of order."""
+    def learn(
+        self, round: RoundId | None = None, outcome: Any = None, *, target: Any = None, revise: bool = False
+    ) -> None:
+        """Give a round's outcome, or a `target`'s: early, late or out of order.
+
+        `revise` replaces an earlier one. A curve's outcome is a list, in which None or NaN is not known yet.
+        """
         if outcome is None:
             return
-        if type(given := outcome) not in _SCALARS and type(outcome := plain(given)) not in _SCALARS:
-            raise Rejected("unusable_outcome", f"the outcome {brief(given)} is no label or number")
-        result = self._core.take(Outcome(round if type(round) is int else _round_id(round), outcome))
-        if result.remarks:
+        if type(outcome) not in _SCALARS:
+            outcome = _outcome(outcome)
+        if target is None:
+            event = Outcome(round if type(round) is int else _round_id(round), outcome, None, revise)
+        elif round is None:
+            event = Outcome(None, outcome, None, revise, *_targets([target]))
+        else:
+            raise Rejected("bad_message", "an outcome is of a round or of a target, not both")
+        if (result := self._core.take(event)).remarks:
             _report(result.remarks)
 
     def retire(self, *experts: str) -> None:
@@ -127,7 +147,7 @@ class Learner:
             raise StoreError("it was saved by a newer streamlearn; upgrade")
         saved = msgspec.convert(data, _Saved)
         self._start(saved.core.stream, saved.core.settings, saved.limits)
-        self._journal.restore(*saved.journal)
+        self._journal.restore(saved.journal)
         snapshot.restore(self._core, saved.core, saved.rounds)
 
 
@@ -151,7 +171,21 @@ def _report(remarks: Sequence[Rejection]) -> None:
         log_remark(remark)
 
 
-def _round_id(round: Any) -> RoundId:
+def _outcome(given: Any) -> Any:
+    steps = [plain(one) for one in (given if is_curve(given) else [given])]
+    if not _SCALARS.issuperset(type(one) for one in steps if one is not None):
+        raise Rejected("unusable_outcome", f"the outcome {brief(given)} is no label or number")
+    return [one if one == one else None for one in steps] if is_curve(given) else steps[0]
+
+
+def _targets(given: Any) -> list[Any]:
+    if isinstance(given, str) or not isinstance(given, Iterable):
+        raise Rejected("bad_message", f"targets are a list with one for each step, not {brief(given)}")
+    times = (str(one) if isinstance(one, np.datetime64) else one for one in given)
+    return [float(one) if isinstance(one, float) else _round_id(one, "a target") for one in times]
+
+
+def _round_id(round: Any, what: str = "a round's id") -> RoundId:
     if isinstance(round, str):
         return str(round)
     if hasattr(round, "isoformat"):
@@ -159,5 +193,5 @@ def _round_id(round: Any) -> RoundId:
     if isinstance(round, float):
         round = with_whole_round({"round": round})["round"]
     if isinstance(round, bool) or not hasattr(round, "__index__"):
-        raise Rejected("bad_message", f"a round's id is a string, an integer or a time, not {brief(round)}")
+        raise Rejected("bad_message", f"{what} is a string, an integer or a time, not {brief(round)}")
     return operator.index(round)

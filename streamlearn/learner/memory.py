@@ -4,14 +4,18 @@ import hashlib
 from math import nan
 from typing import Self
 
-from streamlearn.compiled import EXPERTS, Floats
+from streamlearn.compiled import EXPERTS, Fields, Floats
 from streamlearn.compiled.fields import Shape
 from streamlearn.compiled.lanes import aligned_zeros, padded
 from streamlearn.compiled.loop import ONLY_WEIGH, Slot, loop_for
+from streamlearn.compiled.steps import StepScores
 from streamlearn.kinds.kind import Kind
+from streamlearn.messages import StepSummary
 from streamlearn.rules.losses import LOSSES
-from streamlearn.rules.rule import Rule, State
+from streamlearn.rules.rule import NoNotes, Rule, State
 from streamlearn.settings import Learning
+
+RULES_PARTS = ("state", "mixing")  # of `Memory.by_step`
 
 
 def columns_for(experts: int) -> int:
@@ -49,7 +53,7 @@ class Window:
 
 
 class Memory:
-    """A `Round`, which holds the scores, and the rule's state."""
+    """A `Round`, which holds the scores, the rule's state and, for curves, a record for each step."""
 
     def __init__(self, stream: str, method: Learning, rule: Rule, kind: Kind, lists_weights: bool) -> None:
         self.rule, self._method, self._kind = rule, method, type(kind)
@@ -61,31 +65,59 @@ class Memory:
             "quantile": method.quantile or 0.0,
             "lists_weights": lists_weights,
         }
+        self.steps = 0
         self.lay_out(0, kind.outputs())
 
     def lay_out(self, experts: int, outputs: int) -> None:
         """Start again from zeros."""
         self.experts, self.shape = experts, self._kind.shape(columns_for(experts), outputs)
         start = padded(self._kind.round_type.size(self.shape))
-        self.cells = aligned_zeros(start + self.rule.state.size(self.shape))
+        end = start + padded(self.rule.state.size(self.shape))
+        self.cells, self.by_step, record_size = self._with_steps(end)
         self.round = round = self._kind.round_type(self.cells, self.shape)
         self.scores, self.state = round.scores, self.rule.state(self.cells[start:], self.shape)
         round.seated, round.columns, round.outputs = experts, *self.shape[:2]
+        round.steps, round.record_size = self.steps, record_size
         for name, value in self._constants.items():
             setattr(round, name, value)
         self._furnish(round)
         for name in self.rule.parameters():
             setattr(self.state, name, getattr(self._method, name) or 0.0)
 
-    def resize(self, kept: list[int] | None, newcomers: int, outputs: int) -> None:
+    def _with_steps(self, start: int) -> tuple[Floats, dict[str, Fields], int]:
+        """The cells; the parts of the steps' records, each with an axis of steps; and a record's size."""
+        shape, rule, kinds_part = self.shape, self.rule, self._kind.step_type
+        mixing = rule.mixer.state if rule.apart and rule.mixer else NoNotes
+        first, own = start + padded(mixing.size(shape)), padded(StepScores.size(shape))
+        size = padded(own + rule.apart * rule.state.size(shape) + kinds_part.size(shape))
+        cells = aligned_zeros(first + self.steps * size)
+        if not self.steps:
+            return cells, {}, 0
+        records = cells[first:].reshape(self.steps, size)
+        parts = {
+            "scores": StepScores(records, shape),
+            "state": (rule.state if rule.apart else NoNotes)(records[:, own:], shape),
+            "kind": kinds_part(records[:, size - kinds_part.size(shape) :], shape),
+            "mixing": mixing(cells[start:], shape),
+        }
+        return cells, parts, size
+
+    def resize(self, kept: list[int] | None, newcomers: int, outputs: int, steps: int = 0) -> None:
         """Keep these experts' columns, or all, and add fresh ones."""
         before, round, state = self.experts, self.round, self.state
         stay, columns = (before, slice(before)) if kept is None else (len(kept), kept)
-        if kept is not None or self.shape != self._kind.shape(columns_for(stay + newcomers), outputs):
+        by_step, longer, self.steps = self.by_step, steps > self.steps, max(steps, self.steps)
+        if (
+            kept is not None
+            or longer
+            or self.shape != self._kind.shape(columns_for(stay + newcomers), outputs)
+        ):
             self.lay_out(stay + newcomers, outputs)
             if round.joined:
                 self.round.copy_from(round, columns)
                 self.state.copy_from(state, columns)
+                for name, part in by_step.items():
+                    self.by_step[name].copy_from(part, columns)
         self.round.seated = self.experts = stay + newcomers
         self.round.joined += newcomers
         if newcomers or kept is not None:
@@ -106,6 +138,12 @@ class Memory:
             window.slots.advice[0, 0, : self.experts] = 0.0
             self.loop(self.cells, window.cells, 0, ONLY_WEIGH, 0, 0, 1)
         return self.round.weights[: self.experts].copy()
+
+    def step_summaries(self) -> list[StepSummary]:
+        if not self.steps:
+            return []
+        rows = self.by_step["scores"].cells.tolist()
+        return [StepSummary(int(rounds), loss, baseline) for rounds, loss, baseline in rows]
 
     def regret_and_bound(self) -> tuple[float, float | None]:
         """The largest regret, and what the rule's theorem allows against that expert."""

@@ -51,8 +51,8 @@ def method_for(settings: Learning, kind: type[Kind]) -> Learning:
     return Learning(kind.name, rule.name, seed=seed, **kind.complete(settings), **parameters)  # type: ignore[arg-type]
 
 
-def load_loop(rule: str, title: str) -> None:
+def load_loop(rule: str, title: str, curves: bool = False) -> None:
     """Compile it, unless the cache has it."""
     kind = next(kind for kind in (*KINDS.values(), *VARIANTS) if kind.title == title)
     if found := rule_for(Learning(rule=rule), kind):
-        loop_for(found, kind)
+        loop_for(found.for_curves if curves else found, kind)

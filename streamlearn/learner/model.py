@@ -7,24 +7,31 @@ import struct
 from collections import OrderedDict
 from collections.abc import Callable, Mapping
 from math import inf, nan
-from typing import Any
+from typing import Any, Self
 
-import numpy as np
+import msgspec
 
 from streamlearn.compiled.loop import UNSCORED
 from streamlearn.errors import Rejected
 from streamlearn.kinds import kind_for
 from streamlearn.kinds.kind import Certainty
+from streamlearn.learner import open_rounds
 from streamlearn.learner.combiner import Combiner
-from streamlearn.learner.events import Entry
+from streamlearn.learner.events import Entry, key_of
 from streamlearn.learner.history import History, Trace
 from streamlearn.learner.memory import Memory
 from streamlearn.learner.method import rule_for
-from streamlearn.messages import ExpertSummary, Prediction, Rejection, RoundId, Summary, Value
+from streamlearn.messages import ExpertSummary, Outcomes, Prediction, Rejection, RoundId, Summary
 from streamlearn.settings import Learning, Limits, size_in_bytes
+
+# The rounds that wait, oldest first, each on its own. The first byte tells what for.
+Rounds = dict[str, bytes]
+EARLY = b"e"
 
 
 class Model:
+    curves = False
+
     def __init__(
         self, stream: str, method: Learning, certainty: Certainty, limits: Limits, lists_weights: bool = False
     ) -> None:
@@ -33,11 +40,14 @@ class Model:
         assert rule is not None
         self.method, self._rule = method, f"{rule.name}/{rule.version}"
         self.kind = kind(stream, method, certainty)
-        self.memory = Memory(stream, method, rule, self.kind, lists_weights)
+        self.memory = Memory(
+            stream, method, rule.for_curves if self.curves else rule, self.kind, lists_weights
+        )
         self.combiner = Combiner(self.kind, self.memory, limits)
-        self.open: OrderedDict[str, bytes] = OrderedDict()
+        self.open: OrderedDict[str, Any] = OrderedDict()  # each has its size in bytes as its length
         self.open_bytes = 0
-        self.early: OrderedDict[str, Value] = OrderedDict()
+        self.early: OrderedDict[str, Outcomes] = OrderedDict()
+        self.unmatched_outcomes = 0
         self.history: History | None = None
         self.remarks: list[Rejection] = []  # for the caller to take
         self._sample_at = inf
@@ -46,6 +56,10 @@ class Model:
     def limit(self, limits: Limits) -> None:
         self.limits = self.combiner.limits = limits
         self._most_open_bytes = size_in_bytes(limits.open_bytes)
+
+    def take_remarks(self) -> list[Rejection]:
+        remarks, self.remarks = self.remarks, []
+        return remarks
 
     def keep_history(self, history: History | None) -> None:
         self.history, self._sample_at = history, history.due if history else inf
@@ -63,12 +77,17 @@ class Model:
             )
         return awake
 
-    def advise(self, key: str, round: RoundId, awake: Mapping[str, Any], outcome: Any) -> Prediction:
+    def advise(
+        self, key: str, round: RoundId, awake: Mapping[str, Any], outcome: Any, published: Prediction | None
+    ) -> Prediction:
         """Predict the staged round, and learn if its outcome is here."""
         code = None if outcome is None else self.kind.read_outcome(outcome)
         if self.early and (early := self.early.pop(key, None)) is not None and code is None:
             code = self.kind.read_outcome(early)
-        prediction, scored = self.combiner.predict(round, code)
+        if published is None:
+            prediction, scored = self.combiner.predict(round, code)
+        else:
+            prediction, scored = published, self.combiner.predict_as(published, code)
         if code is None:
             self.open[key] = held = self.combiner.hold(len(awake))
             self.open_bytes += len(held)
@@ -78,18 +97,34 @@ class Model:
             self._after_scoring(round, scored)
         return prediction
 
-    def settle(self, key: str, round: RoundId, outcome: Value) -> None:
+    def settle(self, key: str, round: Any, outcome: Any) -> None:
         """Learn from an outcome, or keep it until its advice comes."""
         code = self.kind.read_outcome(outcome)
         if (held := self.open.pop(key, None)) is not None:
             self.open_bytes -= len(held)
             if not 0 <= (scored := self.combiner.learn(held, code)) < self._sample_at:
                 self._after_scoring(round, scored)
-            return
+        else:
+            self._keep_early(key, outcome)
+
+    def _keep_early(self, key: str, outcome: Outcomes) -> None:
         self.early[key] = outcome
         while len(self.early) > self.limits.waiting_outcomes:
             limit = f"waiting_outcomes = {self.limits.waiting_outcomes}"
             self.remarks.append(expired(self.early.popitem(last=False)[0], "its advice", limit))
+
+    def check_outcome(self, given: Entry) -> None:
+        self.kind.read_outcome(given.outcome)
+
+    def awaits_outcome(self, key: str, outcome: Any) -> bool:
+        """Whether the round is sure to have had none, and can take this one as it is."""
+        return key in self.open
+
+    def waits(self, key: str) -> bool:
+        return key in self.open or key in self.early
+
+    def pending(self) -> int:
+        return len(self.open)
 
     def cancel(self, key: str) -> None:
         if (held := self.open.pop(key, None)) is not None:
@@ -106,44 +141,67 @@ class Model:
                 self.history.keep_columns(kept)
 
     def replay(self, entry: Entry, as_published: bool = False) -> Prediction | None:
-        """Apply a journal's entry. Under other settings than it first met, only what is usable counts."""
-        prediction, key, outcome = None, str(entry.round), entry.outcome
+        """Apply a journal's entry. Under other settings than it first met, only what is usable counts.
+
+        One that replaces an outcome does nothing: `Revisions` puts its value in the place of the first.
+        """
+        prediction, key, outcome = None, key_of(entry), entry.outcome
         if entry.retire:
             self.retire(entry.retire)
-        if entry.round is None:
+        if key is None or entry.replaces is not None:
             return None
         if entry.cancel:
             self.cancel(key)
         try:
             if outcome is not None:
-                self.kind.read_outcome(outcome)
+                self.check_outcome(entry)
         except Rejected:
             outcome = None
         if entry.advice is not None and key not in self.open:
             try:
-                awake = self.combiner.stage_usual(entry.advice) or self.stage(key, entry.advice, outcome)
+                prediction = self._replay_advice(
+                    key, entry, outcome, entry.prediction if as_published else None
+                )
             except Rejected as refusal:
                 if refusal.reason != "no_advice":
                     raise
-                return None
-            if as_published and entry.prediction:
-                early = self.early.pop(key, None)
-                self.advise(key, entry.round, awake, None)
-                self.kind.republish(entry.prediction, self.combiner.window.slots)
-                self.hold_again(key)
-                outcome = early if outcome is None else outcome
-            else:
-                prediction, outcome = self.advise(key, entry.round, awake, outcome), None
-        if outcome is not None:
+        elif outcome is not None and (self.curves or entry.target is None):
             self.settle(key, entry.round, outcome)
         self.remarks.clear()
         return prediction
 
+    def _replay_advice(self, key: str, entry: Any, outcome: Any, published: Prediction | None) -> Prediction:
+        awake = self.combiner.stage_usual(entry.advice) or self.stage(key, entry.advice, outcome)
+        return self.advise(key, entry.round, awake, outcome, published)
+
     def hold_again(self, key: str) -> None:
         """Let the combiner's slot stand for this open round."""
-        held = self.combiner.hold(int(np.count_nonzero(~np.isnan(self.combiner.window.slots.advice[0]))))
-        self.open_bytes += len(held) - len(self.open.get(key, b""))
+        self.open_bytes += len(held := self.combiner.hold_as_it_is()) - len(self.open.get(key, b""))
         self.open[key] = held
+
+    def renew_notes(self, teacher: Self) -> None:
+        """Give the open rounds the rule's notes that they have there."""
+        for key in self.open:
+            self.combiner.renew_notes(self.open[key], teacher.open.get(key))
+            self.hold_again(key)
+
+    def waiting_rounds(self) -> Rounds:
+        return {**self.open, **{key: EARLY + msgspec.json.encode(one) for key, one in self.early.items()}}
+
+    def restore_round(self, key: str, held: bytes, outdated: bool) -> None:
+        if held.startswith(EARLY):
+            self.early[key] = msgspec.json.decode(held[len(EARLY) :])
+        else:
+            self.open[key] = held = self._restored(key, held, outdated)
+            self.open_bytes += len(held)
+
+    def _restored(self, key: str, held: bytes, outdated: bool) -> bytes:
+        if outdated:
+            self.combiner.reopen(held, notes=False)
+            return self.combiner.hold_as_it_is()
+        if not open_rounds.fits(held, self.memory.rule):
+            raise ValueError(f"its open round {key!r} has another size")
+        return held
 
     def explain(self, entry: Entry, awake: Mapping[str, Any]) -> None:
         """Add how the last prediction came about."""
@@ -194,7 +252,7 @@ class Model:
             rule=self.method.rule,
             loss_name=self.method.loss,
             rounds=int(scores.rounds),
-            pending=len(self.open) if pending is None else pending,
+            pending=self.pending() if pending is None else pending,
             unscored=int(scores.unscored),
             unknown_outcomes=int(scores.unknown_outcomes),
             loss=count(scores.loss),
@@ -205,6 +263,8 @@ class Model:
             experts=dict(zip(names, standings, strict=True)),
             worst_loss=scores.worst_loss,
             coverage=self.kind.calibration(memory.round).coverage,
+            unmatched_outcomes=self.unmatched_outcomes,
+            steps=memory.step_summaries() if self.curves else None,
             **figures,
         )
 

@@ -1,10 +1,11 @@
 """Hands a stream that was played in bulk to a `Learner`, as if that had been given every round."""
 
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from math import isnan
 
 import numpy as np
+from msgspec.structs import replace
 
 from streamlearn.kinds.columns import Columns
 from streamlearn.learner import open_rounds
@@ -12,6 +13,7 @@ from streamlearn.learner.bulk import Played
 from streamlearn.learner.events import Entry
 from streamlearn.learner.learner import Learner
 from streamlearn.learner.model import Model
+from streamlearn.learner.schedule import Schedule
 from streamlearn.messages import RoundId
 
 _REMEMBERED = 250_000  # values of advice, as in a learner's own journal
@@ -20,11 +22,13 @@ _REMEMBERED = 250_000  # values of advice, as in a learner's own journal
 class Handover:
     """Keeps what bulk play does not: the rounds that wait for an outcome, and the latest ones."""
 
-    def __init__(self, columns: Columns, round_id: Callable[[int], RoundId], most_open: int) -> None:
-        self._columns, self._round_id = columns, round_id
+    def __init__(
+        self, columns: Columns, round_id: Callable[[int], RoundId], most_open: int, schedule: Schedule
+    ) -> None:
+        self._columns, self._round_id, self._schedule = columns, round_id, schedule
         self._first_recent = max(len(columns) - _REMEMBERED // len(columns.experts) - 1, 0)
         self._open: deque[tuple[Entry, bytes, int]] = deque(maxlen=most_open)
-        self._recent: list[Entry] = []
+        self._recent: list[tuple[int, Entry]] = []
         self._model: Model | None = None
 
     def take(self, played: Played) -> None:
@@ -43,7 +47,7 @@ class Handover:
             prediction = model.kind.describe(round, float(slot.prediction), expert, slot.forecast)
             entry = Entry(round, *self._columns.row(row), prediction)
             if is_recent[place]:
-                self._recent.append(entry)
+                self._recent.append((row, entry))
             if isnan(slot.outcome):
                 held = open_rounds.pack(window, roster.serials, model.kind.changes, model.memory.rule)
                 self._open.append((entry, held, row))
@@ -58,6 +62,21 @@ class Handover:
         for entry, held, _ in self._open:
             model.open[str(entry.round)] = held
             model.open_bytes += len(held)
-        for entry in [entry for entry, _, row in self._open if row < self._first_recent] + self._recent:
+        core.set_stale(True)  # the model is ahead of these entries, so it is no checkpoint for them
+        for entry in [entry for entry, _, row in self._open if row < self._first_recent] + [*self._in_turn()]:
             core.journal.record(str(entry.round), entry)
+        core.set_stale(False)
+        learner._journal.add_checkpoint()
         return learner
+
+    def _in_turn(self) -> Iterator[Entry]:
+        """Each outcome where the schedule revealed it, since a revision replays them in this order."""
+        hidden, held_back = self._columns.hidden, deque[tuple[int, Entry]]()
+        for row, entry in self._recent:
+            known = min(self._schedule.revealed(row), row if hidden is None else row - int(hidden[row]))
+            while held_back and held_back[0][0] < known:
+                yield held_back.popleft()[1]
+            yield replace(entry, outcome=None)
+            if entry.outcome is not None:
+                held_back.append((row, Entry(entry.round, outcome=entry.outcome)))
+        yield from (entry for _, entry in held_back)

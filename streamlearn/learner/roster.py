@@ -7,6 +7,7 @@ import numpy as np
 
 from streamlearn.errors import Rejected
 from streamlearn.kinds.values import brief, is_unicode
+from streamlearn.learner.targets import MARK
 from streamlearn.settings import Limits
 
 
@@ -54,5 +55,5 @@ def check_name(name: str, what: str, limits: Limits) -> None:
     if len(name) > limits.name_length:
         detail = f"{what} is longer than limits.name_length = {limits.name_length}: {brief(name)}"
         raise Rejected("name_too_long", detail)
-    if not is_unicode(name):
+    if not is_unicode(name) or name.startswith(MARK):
         raise Rejected("bad_message", f"{what} is not valid Unicode")

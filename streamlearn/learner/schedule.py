@@ -10,7 +10,7 @@ from streamlearn.errors import SettingsError
 
 @dataclass(frozen=True)
 class Schedule:
-    """Each outcome comes after `delay` more rounds are predicted, or outcomes come `block` at a time."""
+    """Each outcome comes after `delay` more rounds are predicted, and outcomes come `block` at a time."""
 
     delay: int = 0
     block: int = 1
@@ -18,8 +18,6 @@ class Schedule:
     def __post_init__(self) -> None:
         if not 0 <= self.delay < 2**40 or not 1 <= self.block < 2**40:
             raise SettingsError("delay is a number of rounds from 0, and block one from 1")
-        if self.delay and self.block > 1:
-            raise SettingsError("give delay or block, not both")
 
     def revealed(self, predicted: int) -> int:
         """How many outcomes are known once this many rounds are predicted."""

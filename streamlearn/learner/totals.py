@@ -76,7 +76,7 @@ def standing(model: Model | None, carried: Carried, most_experts: int) -> Standi
         totals,
         model.method,
         model.kind.counts_mistakes,
-        len(model.open),
+        model.pending(),
         regret,
         bound,
         float(scores.recent_loss.sum()) / rounds if rounds else None,

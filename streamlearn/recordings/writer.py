@@ -1,13 +1,14 @@
 """Writes predictions."""
 
 from collections.abc import Sequence
+from itertools import zip_longest
 from typing import Any
 
 import msgspec
 import polars as pl
 from numpy.typing import NDArray
 
-from streamlearn.messages import Prediction, RoundId, Value
+from streamlearn.messages import Prediction, RoundId, Target, Value
 from streamlearn.recordings.output_file import OutputFile, as_column, as_json
 
 BATCH_ROWS = 100_000
@@ -17,10 +18,28 @@ _MAX_LABEL_COLUMNS = 100
 class _Line(msgspec.Struct, omit_defaults=True, gc=False):
     stream: str
     round: RoundId
-    prediction: Value
+    prediction: Value | list[float | None]
     expert: str | None = None
     probabilities: dict[str, float] | None = None
-    quantiles: dict[str, float] | None = None
+    quantiles: Any = None
+    targets: list[Target] | None = None
+    # In a table, each step of a curve has a row:
+    step: int | None = None
+    target: Target | None = None
+
+
+_COLUMNS = ("stream", "round", "step", "target", "prediction", "expert", "probabilities", "quantiles")
+
+
+def _rows(line: _Line) -> list[_Line]:
+    if not isinstance(line.prediction, list):
+        return [line]
+    steps = zip_longest(line.prediction, line.quantiles or (), line.targets or ())
+    return [
+        _Line(line.stream, line.round, value, quantiles=quantiles, step=step, target=target)
+        for step, (value, quantiles, target) in enumerate(steps)
+        if value is not None
+    ]
 
 
 class PredictionWriter(OutputFile):
@@ -34,7 +53,7 @@ class PredictionWriter(OutputFile):
 
     def write(self, stream_names: Sequence[str], predictions: Sequence[Prediction]) -> None:
         self._waiting += [
-            _Line(stream, each.round, each.prediction, each.expert, each.probabilities, each.quantiles)
+            _Line(stream, *msgspec.structs.astuple(each))
             for stream, each in zip(stream_names, predictions, strict=True)
         ]
         if len(self._waiting) >= BATCH_ROWS:
@@ -58,12 +77,11 @@ class PredictionWriter(OutputFile):
         if self._suffix == ".jsonl":
             self._add_lines(lines)
             return
+        lines = [row for line in lines for row in _rows(line)]
         for line in lines:
             if line.probabilities and len(self._labels) <= _MAX_LABEL_COLUMNS:
                 self._labels.update(line.probabilities)
-        cells: dict[str, list[Any]] = {
-            name: [getattr(line, name) for line in lines] for name in _Line.__struct_fields__
-        }
+        cells: dict[str, list[Any]] = {name: [getattr(line, name) for line in lines] for name in _COLUMNS}
         cells["probabilities"] = [each and as_json(each) for each in cells["probabilities"]]
         bands = cells.pop("quantiles")
         for level in set().union(*filter(None, bands)):
@@ -75,9 +93,7 @@ class PredictionWriter(OutputFile):
         self._keep(pl.DataFrame(columns))
 
     def _table(self) -> pl.LazyFrame:
-        table = self._kept(
-            [*_Line.__struct_fields__, *(f"q{one}" for one in sorted(self._levels, key=float))]
-        )
+        table = self._kept([*_COLUMNS, *(f"q{one}" for one in sorted(self._levels, key=float))])
         if 0 < len(self._labels) <= _MAX_LABEL_COLUMNS:
             by_label = pl.col("probabilities").str.json_decode(
                 pl.Struct(dict.fromkeys(self._labels, pl.Float64))

@@ -1,8 +1,9 @@
 """What a rule is: a few compiled functions of the round at hand and of a state that the rule declares."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -53,11 +54,13 @@ class Round(Fields):
     seated: float = scalar(kept=False)  # those of them not retired
     loss_code: float = scalar(kept=False)
     quantile: float = scalar(kept=False)
+    steps: float = scalar(kept=False)  # of the longest curve; 0 unless the rounds are curves
     # For the loop alone:
     columns: float = scalar(kept=False)  # the experts with their padding
     outputs: float = scalar(kept=False)
     draw_key: float = scalar(kept=False)
     lists_weights: float = scalar(kept=False)
+    record_size: float = scalar(kept=False)  # of each step's record
     rank: Floats = array(OUTPUTS, kept=False)  # a tie goes to the output of the lowest rank
     by_name: Floats = array(EXPERTS, kept=False)  # the columns, sorted by their experts' names
     weights_by_name: Floats = array(EXPERTS, kept=False)
@@ -76,6 +79,24 @@ class State(Fields):
     """What a rule keeps. `notes` are written by `forecast`, and put back before that round's `update`."""
 
     notes: Any = group(NoNotes, kept=False)
+
+
+class Said(Fields):
+    """One step's forecast from the state that all steps share, and from the step's own."""
+
+    shared: Floats = array(WIDTH)
+    apart: Floats = array(WIDTH)
+
+
+class Mixer(NamedTuple):
+    """How a rule that runs apart for each step of a curve makes one forecast of the two."""
+
+    state: type[Fields]  # with `said` and `shared_weights`, which the loop fills
+    mix: Callable[[Round, Any, float], None]  # into the step's own `forecast`, and `weights` with this total
+    learn: Callable[[Round, Any, Any, float], None]  # with `slope` and the outcome
+    slope: Callable[
+        [Any, int, float, float], float
+    ]  # of the loss along an output, at a value, for an outcome
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,10 +123,19 @@ class Rule:
     losses: tuple[str, ...] | None = None  # None is every loss of its kinds
     max_experts: int | None = None
     exempt: Mapping[str, str] = field(default_factory=dict)  # laws that do not apply, and why
+    mixer: Mixer | None = None
+    apart: bool = False  # set by `for_curves`
 
-    @property
+    @cached_property
     def notes(self) -> type[Fields]:
-        return self.state.fields["notes"].of or NoNotes
+        own = self.state.fields["notes"].of or NoNotes
+        both = {"shared": group(own), "apart": group(own), "said": group(Said)}
+        return type("BothNotes", (Fields,), both) if self.apart else own
+
+    @cached_property
+    def for_curves(self) -> "Rule":
+        """Without a mixer, all the steps share one state."""
+        return replace(self, apart=True) if self.mixer else self
 
     def parameters(self) -> dict[str, float | None]:
         """With their defaults."""

@@ -20,6 +20,7 @@ _CHECKED_WHOLE_UP_TO = 32 * 2**20  # beyond it a check would make restarts grow 
 
 # `pages` and `sizes` list the journal by stream. `waiting` has the rounds that go with each snapshot, and
 # `rescued` their entries once trimming has reached them, until it reaches the entry at which they `closed`.
+# `checkpoints` are older states, from which a stream is rebuilt after a revision.
 # The last four, like `outbox`, are the daemon's queues.
 SINCE_FORMAT_2 = """
 CREATE TABLE {schema}.pages (
@@ -35,6 +36,9 @@ CREATE TABLE {schema}.rescued (
     crc INTEGER NOT NULL, entries BLOB NOT NULL, round TEXT NOT NULL, closed INTEGER);
 CREATE INDEX {schema}.rescued_by_round ON rescued (stream, round);
 CREATE INDEX {schema}.rescued_by_closing ON rescued (stream, closed);
+CREATE TABLE {schema}.checkpoints (
+    stream INTEGER NOT NULL, seq INTEGER NOT NULL, crc INTEGER NOT NULL, state BLOB NOT NULL,
+    UNIQUE (stream, seq));
 CREATE TABLE {schema}.receipts (id INTEGER PRIMARY KEY, topic TEXT NOT NULL, payload BLOB NOT NULL);
 CREATE TABLE {schema}.parked (id INTEGER PRIMARY KEY, topic TEXT NOT NULL, payload BLOB NOT NULL);
 CREATE TABLE {schema}.postponed (id INTEGER PRIMARY KEY, topic TEXT NOT NULL, payload BLOB NOT NULL);

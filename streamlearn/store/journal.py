@@ -3,76 +3,22 @@
 import sqlite3
 import zlib
 from collections.abc import Iterator
-from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any
 
 import msgspec
 
 from streamlearn.engine.archive import Stored
-from streamlearn.learner.events import Entry
-from streamlearn.learner.journal import merge
-from streamlearn.store.database import damaged, explained, translated, verified
+from streamlearn.learner.events import Entry, key_of
+from streamlearn.learner.journal import Placed, merge
+from streamlearn.store.database import explained, translated, verified
+from streamlearn.store.ledger import Ledger, Position, SnapshotRow, digest
 from streamlearn.store.pages import Page, indexable
 
 _PAGE_VALUES = 400  # of advice, so that looking up one round decodes little
+_PAGES_AT_ONCE = 32  # so that no query stays open while a rebuild pauses
+_CHECKPOINT_EVERY = 2**19  # bytes of a stream's journal, at least, unless the journal is small
+_JOURNAL_PER_CHECKPOINT = 10  # times its size, at least
 RESCUED = "SELECT seq, stream, time, rounds, crc, entries FROM rescued WHERE stream = ?"
-
-
-class SnapshotRow(NamedTuple):
-    stream: int
-    seq: int  # the journal's position then
-    highest_round: str
-    crc: int
-    state: bytes
-
-
-class Position(NamedTuple):
-    seq: int
-    written: int  # bytes, since the store was opened
-
-
-@dataclass
-class Changes:
-    """What the next commit will write. None removes."""
-
-    pages: list[Page] = field(default_factory=list)
-    streams: list[tuple[int, str, bool]] = field(default_factory=list)
-    snapshots: dict[int, SnapshotRow] = field(default_factory=dict)
-    waiting: dict[tuple[int, str], bytes | None] = field(default_factory=dict)
-    kept: dict[tuple[int, str], object | None] = field(default_factory=dict)
-    deleted: list[int] = field(default_factory=list)
-    set_aside: list[tuple[float, str, bytes, str]] = field(default_factory=list)
-
-
-class Ledger:
-    """What the streams' journals share."""
-
-    def __init__(self, db: sqlite3.Connection) -> None:
-        self.db = db
-        self.now = 0.0
-        self.seq = self.written = 0
-        self.changes = Changes()
-        self.journals: dict[int, StreamJournal] = {}
-        self.unindexed: list[StreamJournal] = []  # those with a tail
-        self.unsaved: dict[
-            StreamJournal, Position
-        ] = {}  # each one's first entry since its snapshot, in order
-        self.writing: dict[StreamJournal, None] = {}  # those with an open page
-        self._last_read: tuple[int, float, list[Entry]] = 0, 0.0, []
-
-    def seal(self) -> None:
-        for journal in list(self.writing):
-            journal.seal()
-
-    def entries_at(self, seq: int, page: Page | None) -> tuple[float, list[Entry]]:
-        """With their time. A file sent again asks for the same page many times running."""
-        if self._last_read[0] != seq:
-            row = page or self.db.execute("SELECT * FROM journal WHERE seq = ?", (seq,)).fetchone()
-            if row is None:
-                raise damaged("an indexed round is missing from the journal")
-            page = Page(*row)
-            self._last_read = seq, page.time, page.entries()
-        return self._last_read[1:]
 
 
 class StreamJournal:
@@ -86,9 +32,9 @@ class StreamJournal:
     def __init__(self, ledger: Ledger, id: int, name: str) -> None:
         self.id = id
         self.name = name
-        self.complete = True
+        self.complete, self.pinned = True, False
         self.saved_at: int | None = None  # the journal's position at the last snapshot
-        self.waiting: dict[str, bytes] = {}  # the rounds of that snapshot
+        self.waiting: dict[str, int] = {}  # the rounds of that snapshot, each with its `digest`
         self.patience = 0  # entries that must pass before another try at a snapshot
         self.highest = (0, "")  # the longest round id, and of those the last
         self.tail: list[Page] = []
@@ -99,6 +45,8 @@ class StreamJournal:
         self._entries: list[Entry] = []
         self._first = self._room = 0
         self._time = 0.0
+        self._checkpoints: dict[int, bool] | None = None  # until they are needed
+        self._since_checkpoint: int | None = None  # bytes
 
     def record(self, key: str | None, entry: Entry) -> None:
         ledger, key = self._ledger, key or ""
@@ -111,7 +59,7 @@ class StreamJournal:
                 ledger.unsaved[self] = Position(ledger.seq, ledger.written)
         self._rounds.append(indexable(key) if "\0" in key else key)
         self._entries.append(entry)
-        self._room -= len(entry.advice) + 2 if entry.advice else 2
+        self._room -= len(entry.advice) * entry.steps + 2 if entry.advice else 2
         if (height := (len(key), key)) > self.highest:
             self.highest = height
 
@@ -129,6 +77,8 @@ class StreamJournal:
             self._ledger.unindexed.append(self)
         self.tail.append(page)
         self._ledger.written += len(page.lines)
+        if self._since_checkpoint is not None:
+            self._since_checkpoint += len(page.lines)
 
     def forget_tail(self) -> None:
         self.tail, self._tail_by_round, self._tail_looked_at = [], {}, 0
@@ -136,44 +86,76 @@ class StreamJournal:
     def recall(self, key: str) -> Entry | None:
         if (len(key), key) > self.highest:
             return None
-        found = [entry for _, entry in self.timeline(key)]
+        found = [entry for _, _, entry in self.timeline(key)]
         return merge(found) if len(found) > 1 else found[0] if found else None
 
-    def timeline(self, key: str) -> list[tuple[float, Entry]]:
-        """A round's entries, each with its time."""
+    def entries_of(self, key: str) -> list[Placed]:
+        return [] if (len(key), key) > self.highest else [(seq, one) for seq, _, one in self.timeline(key)]
+
+    def timeline(self, key: str) -> list[tuple[int, float, Entry]]:
+        """A round's entries, each with the position and time of its page."""
         for page in self.tail[self._tail_looked_at :]:
             for round in set(page.round_ids()):
                 self._tail_by_round.setdefault(round, []).append(page)
         self._tail_looked_at, ledger, round = len(self.tail), self._ledger, indexable(key)
         try:
             rescued = () if self.complete else ledger.db.execute(f"{RESCUED} AND round = ?", (self.id, key))
-            near = [(page.time, page.entries()) for page in map(Page._make, sorted(rescued))]
+            near = [(page.seq, page.time, page.entries()) for page in map(Page._make, sorted(rescued))]
             query = "SELECT seq, NULL FROM answered WHERE stream = ? AND round = ? ORDER BY seq"
             pages = ledger.db.execute(query, (self.id, round)).fetchall()
             pages += ((page.seq, page) for page in self._tail_by_round.get(round, ()))
-            near += [ledger.entries_at(*page) for page in pages]
+            near += [(seq, *ledger.entries_at(seq, page)) for seq, page in pages]
         except sqlite3.Error as error:
             raise explained(error) from None
-        near += [(self._time, self._entries)] if round in self._rounds else []
-        return [
-            (time, one)
-            for time, some in near
-            for one in some
-            if one.round is not None and str(one.round) == key
-        ]
+        near += [(self._first, self._time, self._entries)] if round in self._rounds else []
+        return [(seq, time, one) for seq, time, some in near for one in some if key_of(one) == key]
 
     def pages(self, after: int = 0) -> Iterator[Page]:
         self.seal()
         indexed = "SELECT journal.* FROM pages JOIN journal USING (seq) WHERE pages.stream = ?"
-        with translated():
-            for query in () if self.saved_at is None else (RESCUED, indexed):
-                yield from map(
-                    Page._make, self._ledger.db.execute(f"{query} AND seq > ? ORDER BY seq", (self.id, after))
-                )
+        for query in () if self.saved_at is None else (RESCUED, indexed):
+            while rows := self._read(f"{query} AND seq > ? ORDER BY seq LIMIT {_PAGES_AT_ONCE}", after):
+                yield from map(Page._make, rows)
+                after = rows[-1][0]
         yield from [page for page in self.tail if page.seq > after]
 
-    def entries(self) -> Iterator[Entry]:
-        return (entry for page in self.pages() for entry in page.entries())
+    def _read(self, query: str, *values: int) -> list[Any]:
+        with translated():
+            return self._ledger.db.execute(query, (self.id, *values)).fetchall()
+
+    def entries(self, after: int = 0) -> Iterator[Placed]:
+        return ((page.seq, entry) for page in self.pages(after) for entry in page.entries())
+
+    def checkpoints(self) -> dict[int, bool]:
+        if self._checkpoints is None:
+            query = "SELECT seq, length(state) > 0 FROM checkpoints WHERE stream = ? ORDER BY seq"
+            self._checkpoints = {seq: bool(has_state) for seq, has_state in self._read(query)}
+        return self._checkpoints
+
+    def checkpoint(self, position: int) -> bytes:
+        query = "SELECT crc, state FROM checkpoints WHERE stream = ? AND seq = ?"
+        return self._ledger.changes.checkpoints.get((self.id, position)) or verified(
+            *self._read(query, position)[0]
+        )
+
+    def keep_checkpoint(self, position: int, state: bytes) -> None:
+        self.checkpoints()[position] = bool(state)
+        self._ledger.changes.checkpoints[self.id, position] = state
+
+    def checkpoint_due(self, size: int) -> int | None:
+        ledger = self._ledger
+        last, has_state = next(reversed(self.checkpoints().items()), (0, True))
+        if self._since_checkpoint is None:
+            indexed = self._read("SELECT total(size) FROM pages WHERE stream = ? AND seq > ?", last)[0][0]
+            self._since_checkpoint = int(indexed) + sum(len(one.lines) for one in self.tail if one.seq > last)
+        spacing = max(min(_CHECKPOINT_EVERY, ledger.capacity // 16), _JOURNAL_PER_CHECKPOINT * size)
+        if self._since_checkpoint < spacing and (has_state or self.pinned):  # after relearning, none has
+            return None
+        self._since_checkpoint = 0
+        return ledger.seq
+
+    def trimmed(self) -> None:
+        self.complete, self._checkpoints = False, None
 
     def save(self, snapshot: bytes, rounds: dict[str, bytes], afresh: bool) -> None:
         ledger, before = self._ledger, self.waiting
@@ -186,11 +168,15 @@ class StreamJournal:
             self.id, ledger.seq, self.highest[1], zlib.crc32(snapshot), snapshot
         )
         changes.waiting |= {(self.id, key): None for key in before if key not in rounds}
+        digests = {key: digest(state) for key, state in rounds.items()}
         for key, state in rounds.items():
-            if afresh or before.get(key) != state:
+            if afresh or before.get(key, 0) & 0xFF != state[0]:
+                changes.amended.pop((self.id, key), None)
                 changes.waiting.pop((self.id, key), None)  # rows are written in this order
                 changes.waiting[self.id, key] = state
-        self.saved_at, self.waiting, self.patience = ledger.seq, rounds, 0
+            elif before[key] != digests[key]:
+                changes.amended[self.id, key] = state
+        self.saved_at, self.waiting, self.patience = ledger.seq, digests, 0
         ledger.unsaved.pop(self, None)
 
     def load(self) -> Stored:
@@ -210,8 +196,28 @@ class StreamJournal:
         since = list(self.pages(after=row.seq)) if self in self._ledger.unsaved else []
         entries = (entry for page in since for entry in page.entries())
         return Stored(
-            verified(row.crc, row.state), self.waiting, entries, since[-1].time if since else 0.0, values
+            verified(row.crc, row.state),
+            self._waiting_rounds(),
+            entries,
+            since[-1].time if since else 0.0,
+            values,
         )
+
+    def _waiting_rounds(self) -> dict[str, bytes]:
+        changes, query = (
+            self._ledger.changes,
+            "SELECT round, crc, state FROM waiting WHERE stream = ? ORDER BY rowid",
+        )
+        rounds = {
+            key: verified(crc, state) for key, crc, state in (self._read(query) if self.waiting else ())
+        }
+        for (id, key), state in changes.waiting.items():
+            if id == self.id:
+                rounds.pop(key, None)
+                rounds |= {key: state} if state else {}
+        return rounds | {
+            key: one for (id, key), one in changes.amended.items() if id == self.id and key in rounds
+        }
 
     def keep(self, slot: str, value: object | None) -> None:
         self._ledger.changes.kept[self.id, slot] = value

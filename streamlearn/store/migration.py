@@ -15,7 +15,8 @@ from streamlearn.compiled import Floats
 from streamlearn.compiled.lanes import padded
 from streamlearn.compiled.loop import Slot
 from streamlearn.learner import open_rounds
-from streamlearn.learner.snapshot import EARLY, HELD
+from streamlearn.learner.model import EARLY
+from streamlearn.learner.snapshot import HELD
 from streamlearn.store import database, upkeep
 from streamlearn.store.pages import Page
 

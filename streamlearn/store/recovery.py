@@ -2,7 +2,8 @@
 
 from streamlearn.learner.journal import keys_of
 from streamlearn.store.database import damaged, verified
-from streamlearn.store.journal import Ledger, Position, StreamJournal
+from streamlearn.store.journal import StreamJournal
+from streamlearn.store.ledger import Ledger, Position, digest
 from streamlearn.store.pages import Page
 from streamlearn.store.upkeep import Progress
 
@@ -15,8 +16,8 @@ def read_journals(ledger: Ledger, progress: Progress) -> None:
             raise damaged(f"stream {name!r} has no snapshot")
         journal = journals[id] = StreamJournal(ledger, id, name)
         journal.complete, journal.saved_at, journal.highest = bool(complete), seq, (len(highest), highest)
-    for id, key, crc, state in db.execute("SELECT * FROM waiting ORDER BY rowid"):
-        journals[id].waiting[key] = verified(crc, state)
+    for id, key, crc, state in db.execute("SELECT * FROM waiting"):
+        journals[id].waiting[key] = digest(verified(crc, state))
     ledger.seq, after = progress.seq, min(progress.indexed, progress.saved)
     for page in map(Page._make, db.execute("SELECT * FROM journal WHERE seq > ? ORDER BY seq", (after,))):
         journal = journals[page.stream]

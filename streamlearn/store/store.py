@@ -21,7 +21,8 @@ from msgspec import Struct
 
 from streamlearn.store import database, upkeep
 from streamlearn.store.database import damaged, translated
-from streamlearn.store.journal import Changes, Ledger, StreamJournal
+from streamlearn.store.journal import StreamJournal
+from streamlearn.store.ledger import Changes, Ledger
 from streamlearn.store.migration import migrate
 from streamlearn.store.queue import Queue
 from streamlearn.store.recovery import read_journals
@@ -48,7 +49,6 @@ class Identity(Struct):
 class Store(Ledger):
     def __init__(self, db: sqlite3.Connection) -> None:
         super().__init__(db)
-        self.capacity = 2**62
         self._indexed_bytes = 0  # of `written`
         self._remembered: dict[str, Any] = {}
         with _reading():
@@ -124,7 +124,7 @@ class Store(Ledger):
             row = self.db.execute("SELECT time FROM journal ORDER BY seq LIMIT 1").fetchone()
         return self._progress.trimmed_time or (row[0] if row else None)
 
-    def snapshots_due(self, everything: bool) -> list[str]:
+    def snapshots_due(self, everything: bool) -> Iterator[str]:
         """Only what is saved can be trimmed, so bytes count too. A stream with many open rounds lags more."""
         self.seal()
         entries, size = max(_SAVE_EVERY, 8 * len(self.journals)), min(self.capacity // 4, _LONGEST_REPLAY)
@@ -134,9 +134,10 @@ class Store(Ledger):
             if lag < entries and not urgent:
                 break
             if everything or lag >= max(0 if urgent else len(journal.waiting) // 4, journal.patience):
-                due.append(journal.name)
-                journal.patience = 2 * lag + 1  # for when it cannot be saved
-        return due
+                due.append((journal, lag))
+        for journal, lag in due:
+            journal.patience = 2 * lag + 1  # for when it cannot be saved
+            yield journal.name
 
     def commit(self, index: bool = False) -> None:
         self.seal()
@@ -176,7 +177,7 @@ class Store(Ledger):
         for queue in queues:
             queue.committed()
         for stream in trimmed:
-            self.journals[stream].complete = False
+            self.journals[stream].trimmed()
         if indexing:
             for journal in self.unindexed:
                 journal.forget_tail()
@@ -186,11 +187,15 @@ class Store(Ledger):
         kept = [(*key, msgspec.json.encode(one)) for key, one in changes.kept.items() if one is not None]
         opened = [(*key, zlib.crc32(one), one) for key, one in changes.waiting.items() if one is not None]
         closed = [key for key, one in changes.waiting.items() if one is None]
+        amended = [(zlib.crc32(one), one, *key) for key, one in changes.amended.items()]
+        checkpoints = [(*key, zlib.crc32(one), one) for key, one in changes.checkpoints.items()]
         for statement, rows in (
             ("INSERT INTO journal VALUES (?, ?, ?, ?, ?, ?)", changes.pages),
             ("INSERT INTO streams VALUES (?, ?, ?)", changes.streams),
             ("REPLACE INTO snapshots VALUES (?, ?, ?, ?, ?)", changes.snapshots.values()),
             ("REPLACE INTO waiting VALUES (?, ?, ?, ?)", opened),
+            ("UPDATE waiting SET crc = ?, state = ? WHERE stream = ? AND round = ?", amended),
+            ("REPLACE INTO checkpoints VALUES (?, ?, ?, ?)", checkpoints),
             ("DELETE FROM waiting WHERE stream = ? AND round = ?", closed),
             (f"UPDATE rescued SET closed = {self.seq} WHERE stream = ? AND round = ?", closed),
             ("INSERT INTO kept VALUES (?, ?, ?) ON CONFLICT DO UPDATE SET value = excluded.value", kept),

@@ -1,10 +1,11 @@
 """The work on the journal table that is done in bulk: indexing, trimming, and deleting streams."""
 
 import sqlite3
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 
 from msgspec import Struct
 
+from streamlearn.learner.events import key_of
 from streamlearn.store.journal import StreamJournal
 from streamlearn.store.pages import Page, indexable
 
@@ -57,7 +58,7 @@ def delete_stream(db: sqlite3.Connection, progress: Progress, stream: int) -> No
         db.execute("SELECT total(size) FROM sizes WHERE stream = ?", (stream,)).fetchone()[0]
     )
     db.execute("DELETE FROM journal WHERE seq IN (SELECT seq FROM pages WHERE stream = ?)", (stream,))
-    for table in ("answered", "pages", "sizes", "snapshots", "waiting", "rescued", "kept"):
+    for table in ("answered", "pages", "sizes", "snapshots", "waiting", "rescued", "checkpoints", "kept"):
         db.execute(f"DELETE FROM {table} WHERE stream = ?", (stream,))
     db.execute("DELETE FROM streams WHERE id = ?", (stream,))
 
@@ -82,6 +83,8 @@ def trim(
 
 def _trim_stream(db: sqlite3.Connection, progress: Progress, journal: StreamJournal, wanted: int) -> int:
     """Only what its snapshot has learnt. The entries of rounds that waited then are rescued."""
+    if journal.pinned:
+        return 0
     freed, last, stream = 0, 0, journal.id
     query = "SELECT seq, size FROM pages WHERE stream = ? AND seq <= ? ORDER BY seq"
     for last, size in db.execute(query, (stream, journal.saved_at)):  # noqa: B007
@@ -100,13 +103,14 @@ def _trim_stream(db: sqlite3.Connection, progress: Progress, journal: StreamJour
             _rescue(db, page, journal.waiting)
         progress.trimmed_time = max(progress.trimmed_time or page.time, page.time)
     db.execute("DELETE FROM rescued WHERE stream = ? AND closed <= ?", (stream, last))
+    db.execute("DELETE FROM checkpoints WHERE stream = ? AND seq < ?", (stream, last))
     db.execute("UPDATE sizes SET size = size - ? WHERE stream = ?", (freed, stream))
     progress.size -= freed
     return freed
 
 
-def _rescue(db: sqlite3.Connection, page: Page, waiting: Mapping[str, bytes]) -> None:
+def _rescue(db: sqlite3.Connection, page: Page, waiting: Container[str]) -> None:
     for seq, entry in enumerate(page.entries(), page.seq):
-        if entry.round is not None and (key := str(entry.round)) in waiting:
+        if (key := key_of(entry)) is not None and key in waiting:
             alone = Page.of(seq, page.stream, page.time, [indexable(key)], [entry])
             db.execute("INSERT INTO rescued VALUES (?, ?, ?, ?, ?, ?, ?, NULL)", (*alone, key))

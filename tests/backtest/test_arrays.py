@@ -79,5 +79,5 @@ def test_a_distributions_outcome_is_a_label_or_its_position(outcomes):
 def test_wrong_input_is_named():
     with pytest.raises(InputError, match="row 1"):
         streamlearn.replay([[1.5], [2.5]], [1.0, np.inf])
-    with pytest.raises(SettingsError, match="not both"):
-        streamlearn.replay([[1.5]], [1.0], delay=1, block=2)
+    with pytest.raises(SettingsError, match="from 0"):
+        streamlearn.replay([[1.5]], [1.0], delay=-1)

@@ -13,7 +13,7 @@ from streamlearn.learner.bulk import Played
 from streamlearn.learner.events import Entry
 from streamlearn.learner.method import method_for
 from streamlearn.learner.model import Model
-from streamlearn.messages import Value
+from streamlearn.messages import Outcomes
 from streamlearn.settings import Limits, Settings
 
 _NO_LIMITS = Limits(
@@ -61,7 +61,7 @@ class _Unsettled:
         self._pieces, self._outcomes = Shelf(file), array("d")
         self._advice: list[Floats] = []
         self._open: dict[str, int] = {}  # with their places
-        self._early: dict[str, Value] = {}
+        self._early: dict[str, Outcomes] = {}
 
     def take(self, entry: Entry) -> None:
         key, model = str(entry.round), self._model

@@ -144,6 +144,7 @@ class MessageFile:
                 cause = f"the time {message.time!r} is neither Unix seconds nor ISO 8601"
                 raise self._source.error(cause, line) from None
         if self._options.experts and (advice := message.advice):
+            message.prediction = None  # it was published on other advice
             named = advice.items() if isinstance(advice, dict) else enumerate(advice)
             message.advice = {str(name): said for name, said in named if self._options.selects(str(name))}
 

@@ -35,6 +35,8 @@ class MessageValues:
         return entry
 
     def _value(self, value: Any, units: Units | None) -> Any:
+        if isinstance(value, list):  # a curve
+            return [one if isinstance(one, list) else self._value(one, units) for one in value]
         if units and isinstance(value, str):
             if is_no_reading(value):
                 return None

@@ -45,6 +45,10 @@ class _Round(msgspec.Struct, gc=False):
     cancel: None = None
     delete: None = None
     topic: None = None
+    targets: None = None
+    target: None = None
+    revise: None = None
+    settings: None = None
 
 
 _ANY_ROUND = msgspec.json.Decoder(_Round)

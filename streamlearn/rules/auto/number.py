@@ -7,7 +7,17 @@ The correction may leave it, so it has to earn its place, keeps off bounds, and 
 """
 
 from streamlearn.compiled import EXPERTS, Fields, Floats, add_up, array, compiled, group, scalar, where, wide
-from streamlearn.rules.auto import blend, bounds, caution, correction, screen, skill, trust, yes_or_no
+from streamlearn.rules.auto import (
+    blend,
+    bounds,
+    by_step,
+    caution,
+    correction,
+    screen,
+    skill,
+    trust,
+    yes_or_no,
+)
 from streamlearn.rules.auto.blend import Blend
 from streamlearn.rules.auto.bounds import Bounds
 from streamlearn.rules.auto.caution import Spread
@@ -130,6 +140,11 @@ def update(round: Round, state: Numbers, outcome: float) -> None:
     screen.learn(round, seen, outcome)  # last, since the others read its previous outcome
 
 
+@compiled
+def output_slope(round: Round, output: int, value: float, outcome: float) -> float:
+    return slope_at(round, number_shape(round, outcome), value, outcome)
+
+
 RULE = Rule(
     "auto",
     ("number",),
@@ -138,5 +153,6 @@ RULE = Rule(
     update,
     forecast,
     version=2,
+    mixer=by_step.mixer(output_slope),
     exempt={"lone_expert_is_followed": "it corrects an error that persists, even a lone expert's"},
 )

@@ -10,7 +10,7 @@ from typing import Any
 
 from streamlearn.compiled import EXPERTS, OUTPUTS, Fields, Floats, array, compiled, group, scalar
 from streamlearn.rules import band, edges
-from streamlearn.rules.auto import trimmed_pool
+from streamlearn.rules.auto import by_step, trimmed_pool
 from streamlearn.rules.auto.trimmed_pool import Scratch
 from streamlearn.rules.band import TINY, Band, clip, follow
 from streamlearn.rules.levels import mean_pinball, median_of
@@ -125,6 +125,11 @@ def update(round: Any, state: Quantiles, outcome: float) -> None:
     band.update(state.band, round.levels, state.notes.band, outcome)
 
 
+@compiled
+def output_slope(round: Any, output: int, value: float, outcome: float) -> float:
+    return float((outcome < value) - round.levels.level[output])
+
+
 RULE = Rule(
     "auto",
     ("quantiles",),
@@ -132,5 +137,6 @@ RULE = Rule(
     weigh,
     update,
     forecast,
+    mixer=by_step.mixer(output_slope),
     exempt={"lone_expert_is_followed": "it recalibrates quantiles that miss, even a lone expert's"},
 )

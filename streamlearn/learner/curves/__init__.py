@@ -1,0 +1,1 @@
+"""Curves: rounds that forecast several things at once, each of which is played as a round of its own."""
