@@ -3,7 +3,7 @@
 import argparse
 from importlib import import_module
 
-USUAL = ["arrays", "files", "mqtt", "scrape", "fit"]
+USUAL = ["arrays", "files", "mqtt", "curves", "revisions", "scrape", "fit"]
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument(
     "suites",

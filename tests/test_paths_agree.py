@@ -57,6 +57,16 @@ def streams(draw, families=FAMILIES):
     return rounds, chosen
 
 
+@st.composite
+def streams_of_curves(draw):
+    steps = st.lists(st.sampled_from([1.5, -2.25, 300, 7, None, None, 1e31]), min_size=3, max_size=3)
+    outcomes = st.lists(st.sampled_from([1.5, 20, None]), min_size=3, max_size=3)
+    rounds = st.lists(
+        st.tuples(st.dictionaries(st.sampled_from("dacb"), steps, min_size=1), outcomes), min_size=1
+    )
+    return draw(rounds), draw(st.sampled_from([{}, {"rule": "mlpol", "quantiles": (0.1, 0.9)}]))
+
+
 def live(rounds, chosen):
     rig = Rig(defaults=chosen)
     messages = [{"round": t, "advice": a, "outcome": y} for t, (a, y) in enumerate(rounds)]
@@ -165,3 +175,18 @@ def test_a_long_table_of_quantiles_is_answered_as_the_daemon_answers_it(stream, 
     if predictions:
         table = "round,expert,quantile,advice,outcome\n" + "".join(rows)
         assert from_file(table, "in.csv", chosen) == (predictions, summary)
+
+
+@settings(quick, max_examples=60)
+@given(streams_of_curves())
+def test_curves_are_answered_alike_live_in_files_and_in_arrays(stream):
+    rounds, chosen = stream
+    messages, predictions, summary, _ = live(rounds, chosen)
+    assume(predictions)
+    text = "".join(json.dumps(one) + "\n" for one in messages)
+    assert from_file(text, "in.jsonl", chosen) == (predictions, summary)
+    advice = {name: [said.get(name, [None] * 3) for said, _ in rounds] for name in "abcd"}
+    result = streamlearn.replay(advice, [outcome for _, outcome in rounds], **chosen)
+    in_bulk = [[None if np.isnan(one) else one for one in curve] for curve in result.predictions.tolist()]
+    assert [in_bulk[one["round"]] for one in predictions] == [one["prediction"] for one in predictions]
+    assert result.summary == summary == result.learner.summary()

@@ -167,6 +167,37 @@ def kill_while_compiling_distributions(world):
     _new_kind(world, "mean/distributions", ann={"H": 0.5, "A": 0.5}, bob={"H": 0.25, "A": 0.75})
 
 
+def _revisions(world):
+    """Of whole rounds already sent. Each is asked for by advice, which must wait for the rebuild."""
+    for stream, round in world.rng.choices(world.loaded, k=5):
+        outcome = world.rng.choice(["up", "down"])
+        yield stream, [{"round": round, "outcome": outcome, "revise": True}, world.round()]
+
+
+def kill_while_rebuilding(world):
+    world.daemon.wait_ready()
+    for stream, batch in _revisions(world):
+        world.send(stream, batch)
+    time.sleep(world.rng.uniform(0, 0.05))
+    world.restart()
+
+
+def redelivered_revisions(world):
+    """Taken twice, the first would undo the second."""
+    first = world.round()
+    there_and_back = [{"round": first["round"], "outcome": one, "revise": True} for one in ("flat", "up")]
+    _unacknowledged(world, "a", first, there_and_back[0], world.round(), there_and_back[1], world.round())
+
+
+def kill_among_curves(world):
+    world.daemon.wait_ready()
+    for _ in range(world.rng.randrange(1, 60)):
+        world.send_curve()
+    time.sleep(world.rng.uniform(0, 0.03))
+    world.restart()
+    world.send_curve(wait=True)
+
+
 ANYWHERE = [
     kill,
     kill_at_any_time,
@@ -182,6 +213,9 @@ ANYWHERE = [
     backlog,
     broker_restart,
     broker_crash,
+    kill_while_rebuilding,
+    redelivered_revisions,
+    kill_among_curves,
 ]
 ONCE = [kill_while_compiling_numbers, kill_while_compiling_distributions]
 

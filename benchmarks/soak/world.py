@@ -15,6 +15,7 @@ ROOMY_BROKER = ROOMY, "5"
 STRICT_BROKER = f"{ROOMY}max_packet_size 10000\nretain_available false\n", "3.1.1"
 SETTINGS = '[streams."mean/#"]\nrule = "mean"\n'
 STREAMS = ["a", "b", "c", "guarded"]
+CURVES = "curves"
 EVERYTHING_ALLOWED = "topic readwrite #\n"
 
 
@@ -30,7 +31,7 @@ class World(ExitStack):
         )
         self.acl.write_text(EVERYTHING_ALLOWED)
         self.settings.write_text(SETTINGS)
-        self._rounds, self._last_sent = count(), None
+        self._rounds, self._hours, self._last_sent, self.loaded = count(), count(), None, []
         persistence = f"persistence true\npersistence_location {folder}/\nacl_file {self.acl}\n"
         self.broker = Mosquitto(folder, broker[0] + persistence)
         self.wire = Wire(self.broker.port)
@@ -62,7 +63,19 @@ class World(ExitStack):
 
     def load(self):
         for _ in range(self.rng.randrange(1, 200)):
-            self.send(self.rng.choice(STREAMS), self.round())
+            self.send(stream := self.rng.choice(STREAMS), message := self.round())
+            self.loaded.append((stream, message["round"]))
+
+    def send_curve(self, wait=False):
+        """An hour's reading, perhaps the revision of an earlier one, and a forecast of the hours ahead."""
+        hour, value = next(self._hours), lambda: round(self.rng.gauss(20, 3), 1)
+        self.send(CURVES, {"target": hour, "outcome": value()})
+        if self.rng.random() < 0.2:
+            self.send(CURVES, {"target": self.rng.randrange(hour + 1), "outcome": value(), "revise": True})
+        advice = {name: [value() for _ in range(4)] for name in ("ann", "bob", "cy")}
+        self.send(CURVES, {"round": hour, "targets": [hour + step for step in range(1, 5)], "advice": advice})
+        if wait:
+            self._wait_for(CURVES, hour)
 
     def wait_sent(self):
         wait_until(self._last_sent.is_published, what="the broker")
@@ -105,7 +118,7 @@ class World(ExitStack):
             if len(self.sent) % 10_000 == 0:
                 self.wait_sent()
         last = dict(sent)
-        for stream in ("a", *(name for name in last if name.startswith("mean/"))):
+        for stream in ("a", *(name for name in last if name.startswith(("mean/", CURVES)))):
             self._wait_for(stream, json.loads(last[stream])["round"])
 
     def predictions(self):

@@ -6,7 +6,7 @@ import numpy as np
 
 from streamlearn.errors import InputError, Rejected
 from streamlearn.kinds.columns import Columns
-from streamlearn.kinds.inference import NUMBERS, Evidence, Finding, kind_of_curves, shows_numbers
+from streamlearn.kinds.inference import NUMBERS, Evidence, Finding, kind_of_curves, majority, shows_numbers
 from streamlearn.kinds.kind import Certainty
 from streamlearn.learner.bulk import BulkPlayer, Played
 from streamlearn.learner.curves.model import CurveModel
@@ -98,8 +98,8 @@ class TablePlayer:
         settings, steps = self._settings(name), columns.steps
         try:
             check_length(steps, self._limits)
-            advice = next(filter(None, (columns.row(row)[0] for row in range(len(columns)))), {})
-            kind = kind_of_curves(advice.values(), possible_kinds(settings))
+            rows = (columns.row(row)[0].values() for row in range(len(columns)))
+            kind = kind_of_curves(next(filter(majority, rows), ()), possible_kinds(settings))
         except Rejected as refusal:
             raise InputError(refusal.detail) from None
         model = self._model(name, settings, (kind, Certainty.INFERRED), CurveModel)

@@ -68,18 +68,17 @@ def looks_otherwise(kind: Kind) -> bool:
 
 
 def kind_of_curves(values: Iterable[Any], possible: list[type[Kind]]) -> type[Kind]:
-    """In a curve, small integers are quantities."""
-    kind, able = majority(values), widest([one for one in possible if one.has_curves])
-    if len(able) == 1 and (len(possible) == 1 or kind in (able[0], able[0].narrows)):
+    """In a curve, small integers are quantities, and words are gaps."""
+    able, given = widest([kind for kind in possible if kind.has_curves]), list(values)
+    kind = majority(value for value in given if any(one.recognises(value) for one in able))
+    if len(able) == 1 and (kind or len(possible) == 1):
         return able[0]
-    if kind is None:
+    if kind in able:
+        return kind
+    if majority(given) is None and able:
         raise Rejected("no_advice", "nobody is awake: no step holds a number or quantiles")
-    if kind not in able:
-        detail = (
-            "a curve holds numbers, probabilities or quantiles, and needs a kind, rule and loss for those"
-        )
-        raise Rejected("wrong_kind", detail)
-    return kind
+    detail = "a curve holds numbers, probabilities or quantiles, and needs a kind, rule and loss for those"
+    raise Rejected("wrong_kind", detail)
 
 
 def names_levels(settings: Learning) -> bool:

@@ -1,4 +1,4 @@
-"""A revised outcome leaves the weights of a stream that had it right, and the scores of what was published."""
+"""A revision leaves the weights of a stream that had it right, and the scores of what was published."""
 
 import random
 

@@ -19,16 +19,20 @@ CASES = [
 ]
 
 
-def law(test):
+def law(test, only=lambda kind: True):
     name = test.__name__.removeprefix("test_")
     cases = [
         pytest.param({"rule": rule.name, "kind": kind, "loss": loss}, id=f"{rule.name}-{kind}-{loss}")
         for rule, kind, loss in CASES
-        if name not in rule.exempt
+        if name not in rule.exempt and only(KINDS[kind])
     ]
     band = {"rule": "mlpol", "kind": "number", "loss": "square", "quantiles": [0.1, 0.9]}
     cases.append(pytest.param(band, id="band"))
     return pytest.mark.parametrize("settings", cases)(test)
+
+
+def law_of_curves(test):
+    return law(test, only=lambda kind: kind.has_curves)
 
 
 def make_rounds(kind, seed, rounds=150, experts=6, sleep=0.25):
@@ -160,6 +164,50 @@ def test_one_at_a_time_equals_in_bulk(settings, delay):
         assert published.tolist() == [list(p.quantiles.values()) for p in predictions if p.quantiles]
     renamed = {f"e{name}": expert for name, expert in result.summary.experts.items()}
     assert msgspec.structs.replace(result.summary, experts=renamed) == learner.summary()
+
+
+@law_of_curves
+@pytest.mark.parametrize("delay", [0, 2])
+def test_curves_one_at_a_time_equal_in_bulk_and_outlast_saving(settings, delay):
+    steps, names = make_rounds(settings["kind"], 10), [f"e{i}" for i in range(6)]
+    curves = [
+        (
+            {name: [a.get(name) for a, _ in steps[t : t + 3]] for name in names},
+            [y for _, y in steps[t : t + 3]],
+        )
+        for t in range(0, len(steps), 3)
+    ]
+    learner = Learner(**settings)
+    predictions = play(learner, curves[:20], delay, finish=False)
+    learner = pickle.loads(pickle.dumps(learner))
+    predictions += play(learner, curves, delay, first=20)
+    advice = {name: [a[name] for a, _ in curves] for name in names}
+    if settings["kind"] == "quantiles":
+        settings = settings | {"quantiles": list(map(float, LEVELS))}
+        advice = {
+            name: [[list(one.values()) if one else [None] * len(LEVELS) for one in curve] for curve in said]
+            for name, said in advice.items()
+        }
+    result = streamlearn.replay(advice, [y for _, y in curves], **settings, delay=delay)
+    assert result.predictions.tolist() == [p.prediction for p in predictions]
+    assert result.summary == learner.summary()
+    assert [step.rounds for step in result.summary.steps] == [len(curves)] * 3
+    if result.quantiles is not None:
+        assert result.quantiles[-1].tolist() == [list(step.values()) for step in predictions[-1].quantiles]
+
+
+@law
+def test_a_revision_equals_having_been_right(settings):
+    rounds = make_rounds(settings["kind"], 11, rounds=60)
+    wrong = [(a, rounds[t - 1][1] if t % 7 == 3 else y) for t, (a, y) in enumerate(rounds)]
+    revised, right = Learner(**settings), Learner(**settings)
+    published = play(revised, wrong, delay=2)
+    play(right, rounds, delay=2)
+    for t, (_, outcome) in enumerate(rounds):
+        revised.learn(t, outcome, revise=True)
+    assert weights(revised) == weights(right)
+    assert revised.predict(60, rounds[0][0]).prediction == right.predict(60, rounds[0][0]).prediction
+    assert [revised.predict(t, advice) for t, (advice, _) in enumerate(rounds)] == published
 
 
 @law
