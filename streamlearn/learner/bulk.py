@@ -21,7 +21,7 @@ from streamlearn.errors import Rejected
 from streamlearn.kinds.columns import Columns
 from streamlearn.kinds.inference import shows_numbers
 from streamlearn.kinds.kind import Certainty
-from streamlearn.learner.curves.model import CurveModel
+from streamlearn.learner.curves import staging
 from streamlearn.learner.curves.reading import read_curve
 from streamlearn.learner.memory import Window
 from streamlearn.learner.model import Model
@@ -30,7 +30,6 @@ from streamlearn.messages import Rejection, Summary
 
 _RING_CELLS = 49_152  # small enough to stay in the processor's cache
 _FIRST_STRIDE = 16  # rows after an odd one are copied in vain
-_STEP = Slot.start_of("step", (0, 0, 0))
 _NEVER = 2**60  # as a delay
 
 
@@ -104,11 +103,9 @@ class BulkPlayer:
     def _admit_curve(self, columns: Columns, row: int) -> None:
         """Its newcomers join before its first step, as they do live."""
         model = self.model
-        assert isinstance(model, CurveModel)
         with suppress(Rejected):  # its rows are then refused one by one
             curve = read_curve(columns.curve(row)[0], None, model.limits)
-            model.admit(row, curve, model.vet(curve))
-        model.remarks.clear()  # and they bring their own remarks
+            staging.admit(model.combiner, curve, staging.vet(model.combiner, curve))
 
     def _loader(self, prepared: Columns) -> Callable[[int, int, Floats], tuple[int, int]] | None:
         names = self.model.combiner.roster.names
@@ -164,7 +161,7 @@ class BulkPlayer:
         if steps := columns.steps:
             if len(self._positions) < count + steps:
                 self._positions = np.arange(count + steps, dtype=np.float64) % steps
-            self._ring.cells[slot : slot + count, _STEP] = self._positions[row % steps :][:count]
+            self._ring.column("step")[slot : slot + count] = self._positions[row % steps :][:count]
         if self._with_weights:
             weights = self._run_weighing(self._known(columns, row, end)[0])
         elif columns.hidden is not None:

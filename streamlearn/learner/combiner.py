@@ -18,8 +18,8 @@ from streamlearn.learner.roster import Roster
 from streamlearn.messages import MOST_LEVELS, Prediction, RoundId
 from streamlearn.settings import Limits, size_in_bytes
 
-_OUTCOME, _PREDICTION, _DRAWN, _STEP = (
-    Slot.start_of(name, (0, 0, 0)) for name in ("outcome", "prediction", "drawn", "step")
+_OUTCOME, _PREDICTION, _DRAWN = (
+    Slot.start_of(name, (0, 0, 0)) for name in ("outcome", "prediction", "drawn")
 )
 _SPARSE = 32  # with fewer than one in so many awake, the quick way in would cost more than the advice
 _SMALL_ROUND = 36  # cells, beside two for each awake expert, up to which an open round is held as it lies
@@ -91,14 +91,13 @@ class Combiner:
         self.vet_room(usable, usable)
         return usable, excuses
 
-    def read(self, advice: Mapping[Any, Any], needed: bool = True) -> tuple[dict[Any, Any], dict[Any, Any]]:
-        """Where some usable advice is `needed`, none is refused."""
+    def read(self, advice: Mapping[Any, Any]) -> tuple[dict[Any, Any], dict[Any, Any]]:
         kind, limits, read = self.kind, self.limits, self.kind.read
         usable = {name: said for name, value in advice.items() if (said := read(value)) is not None}
         excuses = kind.vet(usable, limits)
         for name in excuses:
             del usable[name]
-        if needed and not usable:
+        if not usable:
             given = [f": {kind.complaint(value)}" for value in advice.values() if value is not None][:1]
             reason, detail = next(iter(excuses.values()), ("no_advice", "".join(["nobody is awake", *given])))
             raise Rejected("no_advice" if reason == "unusable_value" else reason, detail)
@@ -173,9 +172,6 @@ class Combiner:
         self._cells[_OUTCOME] = outcome
         return self._learn()
 
-    def at_step(self, position: int) -> None:
-        self._cells[_STEP] = position
-
     def weights_used(self, awake: int) -> bytes:
         """The weights behind the last prediction, for its awake experts in name order."""
         return self._weights[:awake].tobytes()
@@ -186,14 +182,15 @@ class Combiner:
             crowded = 2 * speaking > self.memory.experts
             if not (crowded and 2 * np.count_nonzero(self.window.cells) > len(self._cells)):
                 return open_rounds.pack(self.window, self.roster.serials, self.kind.changes, self.memory.rule)
-        return (self._header or self._make_header()) + self._row
+        return (self._header or self.header()) + self._row
 
     def hold_as_it_is(self) -> bytes:
         return self.hold(int(np.count_nonzero(~np.isnan(self._advice[0]))))
 
-    def _make_header(self) -> bytes:
+    def header(self) -> bytes:
+        """What makes an open round of a window's whole row."""
         shape, serials = self.memory.shape, self.roster.serials
-        self._header = open_rounds.header(shape, serials, self.kind.changes, len(self._cells))
+        self._header = self._header or open_rounds.header(shape, serials, self.kind.changes, len(self._cells))
         return self._header
 
     def reopen(self, held: bytes, notes: bool = True) -> int:

@@ -63,7 +63,7 @@ def merge(entries: Iterable[Entry]) -> Entry:
     whole = Entry()
     for entry in entries:
         for field, value, unset in zip(Entry.__struct_fields__, astuple(entry), _UNSET, strict=True):
-            if value != unset:
+            if value is not unset:
                 setattr(whole, field, overlaid(getattr(whole, field), value))
     return whole
 

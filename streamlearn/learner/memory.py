@@ -42,6 +42,10 @@ class Window:
     def row_length(shape: Shape, rule: Rule) -> int:
         return padded(Slot.size(shape) + rule.notes.size(shape))
 
+    def column(self, name: str) -> Floats:
+        """One of a slot's numbers, in every row."""
+        return self.slots.cells_of(Slot.fields[name])
+
     def take(self, rows: object) -> "Window":
         return Window(self.cells[rows], self.shape, self._rule)  # type: ignore[call-overload]
 
@@ -131,10 +135,14 @@ class Memory:
         if self.rule.reseat:
             self.rule.reseat(old, self.state, before, kept, self.experts)
 
+    def window_for(self, rounds: int) -> Window:
+        """The loop takes a power of two."""
+        return Window.blank(self.shape, self.rule, 1 << (rounds - 1).bit_length())
+
     def weights(self) -> Floats:
         """The weights, were everyone awake."""
         if self.experts:
-            window = Window.blank(self.shape, self.rule, 1)
+            window = self.window_for(1)
             window.slots.advice[0, 0, : self.experts] = 0.0
             self.loop(self.cells, window.cells, 0, ONLY_WEIGH, 0, 0, 1)
         return self.round.weights[: self.experts].copy()

@@ -63,7 +63,8 @@ def check_beside_advice(core: "Core", model: Model | None, event: Advice, steps:
         _check(core, model, given)
         parts = _parts(given, Entry(steps=steps, targets=event.targets))
         for part in (given, *parts) if event.targets else parts:
-            _sift(core, part, _history(core, part))
+            if history := _history(core, part):
+                _sift(core, part, history)
 
 
 def after_advice(core: "Core", advised: Entry, early: Any, event: Advice) -> list[Entry]:
@@ -106,8 +107,10 @@ def _steps(outcome: Any) -> list[Any]:
 
 
 def _history(core: "Core", given: Entry) -> list[Placed]:
-    """With what the model has, where an old store's journal has lost it."""
+    """Spared for a round that has had no outcome. With what the model has, where an old store has lost it."""
     key, model = key_of(given) or "", core.model
+    if model is not None and model.awaits_outcome(key, given.outcome):
+        return []
     history = core.journal.entries_of(key)
     if not history and model is not None and key in model.early:
         return [(0, Entry(outcome=model.early[key]))]
@@ -131,8 +134,6 @@ def _parts(given: Entry, advised: Entry) -> list[Entry]:
 
 def _news(core: "Core", given: Entry) -> News:
     key, model = key_of(given) or "", core.model
-    if model is not None and model.awaits_outcome(key, given.outcome):
-        return _sift(core, given, [])
     history = _history(core, given)
     past, news = merge(entry for _, entry in history), News()
     for part in [given] if past.advice is None or not core.curves else _parts(given, past):
@@ -156,6 +157,8 @@ def _scores_a_step(entry: Entry, past: Entry) -> bool:
 
 def _sift(core: "Core", given: Entry, history: Sequence[Placed]) -> News:
     """What is not a repeat. Changes nothing, and may refuse."""
+    if not history and type(given.outcome) is not list:
+        return [(given, 0)]
     values, earlier = _steps(given.outcome), [one for one in history if one[1].outcome is not None]
     if not earlier:
         return [(given, 0)] if values.count(None) < len(values) else []

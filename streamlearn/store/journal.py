@@ -104,11 +104,12 @@ class StreamJournal:
             query = "SELECT seq, NULL FROM answered WHERE stream = ? AND round = ? ORDER BY seq"
             pages = ledger.db.execute(query, (self.id, round)).fetchall()
             pages += ((page.seq, page) for page in self._tail_by_round.get(round, ()))
-            near += [(seq, *ledger.entries_at(seq, page)) for seq, page in pages]
+            near += [(seq, *ledger.entries_at(seq, page, key)) for seq, page in pages]
         except sqlite3.Error as error:
             raise explained(error) from None
-        near += [(self._first, self._time, self._entries)] if round in self._rounds else []
-        return [(seq, time, one) for seq, time, some in near for one in some if key_of(one) == key]
+        if round in self._rounds:
+            near.append((self._first, self._time, [one for one in self._entries if key_of(one) == key]))
+        return [(seq, time, one) for seq, time, some in near for one in some]
 
     def pages(self, after: int = 0) -> Iterator[Page]:
         self.seal()

@@ -4,12 +4,14 @@ import sqlite3
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple
 
-from streamlearn.learner.events import Entry
+from streamlearn.learner.events import Entry, key_of
 from streamlearn.store.database import damaged
 from streamlearn.store.pages import Page
 
 if TYPE_CHECKING:
     from streamlearn.store.journal import StreamJournal
+
+_PAGES_REMEMBERED = 8
 
 
 def digest(state: bytes) -> int:
@@ -61,18 +63,22 @@ class Ledger:
             StreamJournal, Position
         ] = {}  # each one's first entry since its snapshot, in order
         self.writing: dict[StreamJournal, None] = {}  # those with an open page
-        self._last_read: tuple[int, float, list[Entry]] = 0, 0.0, []
+        self._last_read: dict[int, tuple[float, dict[str | None, list[Entry]]]] = {}
 
     def seal(self) -> None:
         for journal in list(self.writing):
             journal.seal()
 
-    def entries_at(self, seq: int, page: Page | None) -> tuple[float, list[Entry]]:
-        """With their time. A file sent again asks for the same page many times running."""
-        if self._last_read[0] != seq:
+    def entries_at(self, seq: int, page: Page | None, key: str) -> tuple[float, list[Entry]]:
+        """One round's, with their time. A file sent again asks for the same few pages many times running."""
+        if (read := self._last_read.pop(seq, None)) is None:
             row = page or self.db.execute("SELECT * FROM journal WHERE seq = ?", (seq,)).fetchone()
             if row is None:
                 raise damaged("an indexed round is missing from the journal")
-            page = Page(*row)
-            self._last_read = seq, page.time, page.entries()
-        return self._last_read[1:]
+            read = (page := Page(*row)).time, {}
+            for entry in page.entries():
+                read[1].setdefault(key_of(entry), []).append(entry)
+            if len(self._last_read) >= _PAGES_REMEMBERED:
+                del self._last_read[next(iter(self._last_read))]
+        self._last_read[seq] = read
+        return read[0], read[1].get(key, [])

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 from streamlearn.errors import Rejected
 from streamlearn.learner import choosing, outcomes
+from streamlearn.learner.curves import staging
 from streamlearn.learner.curves.reading import count_curves, read_curve
 from streamlearn.learner.events import Advice, Entry, Result
 
@@ -28,16 +29,14 @@ def is_curve(core: "Core", event: Advice) -> bool:
 def advise(core: "Core", key: str, event: Advice) -> Result:
     curve = read_curve(event.advice, event.targets, core.limits)
     model = choosing.curve_model(core, curve.values(), event.kind)
-    vetted = model.vet(curve)
-    outcomes.check_beside_advice(core, model, event, len(curve.steps))
+    vetted = staging.vet(model.combiner, curve)
+    outcomes.check_beside_advice(core, model, event, curve.length)
     choosing.take_on(core, model, event.kind)
-    entry = Entry(event.round, curve.advice, steps=len(curve.steps), targets=event.targets)
+    entry = Entry(event.round, curve.advice, steps=curve.length, targets=event.targets)
     early = model.early.get(key) if event.targets else None
     entry.prediction = model.advise_curve(key, entry, curve, vetted, event.published)
     if core.journal.explains:
-        model.explain(
-            entry, {name for at, step in enumerate(curve.steps) for name in vetted.odd.get(at, step)}
-        )
+        model.explain(entry, vetted.speakers)
     core.journal.record(key, entry)
     more = outcomes.after_advice(core, entry, early, event)
     return Result(entry.prediction, entry, model.take_remarks(), more=more)

@@ -6,26 +6,29 @@ every curve. A step whose target's outcome is known already is hindsight: predic
 
 import struct
 import sys
-from math import nan
-from typing import Any, NamedTuple, Self
+from collections import deque
+from itertools import zip_longest
+from math import isnan, nan
+from typing import Any, Self
 
+import numpy as np
+
+from streamlearn.compiled.loop import Slot
 from streamlearn.errors import Rejected
 from streamlearn.kinds.values import brief
-from streamlearn.learner.curves import open_curve
+from streamlearn.learner.curves import open_curve, staging
 from streamlearn.learner.curves.open_curve import OpenCurve
 from streamlearn.learner.curves.reading import Curve, check_length, read_curve
+from streamlearn.learner.curves.staging import Vetted
 from streamlearn.learner.events import Entry
 from streamlearn.learner.journal import overlaid
+from streamlearn.learner.memory import Window
 from streamlearn.learner.model import Model, Rounds
 from streamlearn.learner.targets import MARK
-from streamlearn.messages import Prediction, Rejection, RoundId, Target
+from streamlearn.messages import Prediction, Rejection
 
+_WORTH_A_WINDOW = 12  # steps; fewer are learnt quicker one by one
 _MATCHED, _UNMATCHED = b"tm", b"tu"  # a target whose outcome is known: whether anyone has forecast it
-
-
-class Vetted(NamedTuple):
-    odd: dict[int, dict[str, Any]]  # the usable advice, read, of the steps that hold something new or odd
-    excuses: dict[str, tuple[str, str]]  # the first for each expert
 
 
 class CurveModel(Model):
@@ -36,80 +39,61 @@ class CurveModel(Model):
         self._forecast_by: dict[
             str, dict[str, int]
         ] = {}  # for each target, its open curves and its step in each
-        self._known: dict[str, bytes] = {}  # the latest targets to have had their outcome, oldest first
+        self._known: dict[str, bytes] = {}  # the latest targets to have had their outcome
+        self._known_in_order: deque[str] = deque()
 
     # Advice.
-
-    def vet(self, curve: Curve) -> Vetted:
-        """The whole curve. Changes nothing, and may refuse it."""
-        combiner, excuses = (
-            self.combiner,
-            {name: ("unusable_value", why) for name, why in curve.unusable.items()},
-        )
-        odd: dict[int, dict[str, Any]] = {
-            position: {}
-            for position, step in enumerate(curve.steps)
-            if not (step and combiner.stage_usual(step))
-        }
-        given = {(at, name): value for at in odd for name, value in curve.steps[at].items()}
-        usable, excused = combiner.read(given, needed=len(odd) == len(curve.steps))
-        for (position, name), said in usable.items():
-            odd[position][name] = said
-        for (position, name), (reason, detail) in excused.items():
-            excuses.setdefault(name, (reason, f"at step {position}, {detail}"))
-        if usable or len(curve.steps) > self.memory.steps:
-            combiner.vet_room({name for _, name in usable}, usable, max(len(curve.steps), self.memory.steps))
-        return Vetted(odd, excuses)
-
-    def admit(self, round: RoundId, curve: Curve, vetted: Vetted) -> None:
-        """Let in a vetted curve's newcomers and its length."""
-        usable: Any = {(at, name): said for at, step in vetted.odd.items() for name, said in step.items()}
-        if usable:
-            self.kind.admit(curve.advice, usable, self.limits)
-        newcomers = sorted({name for _, name in usable} - self.combiner.roster.columns.keys())
-        if newcomers or len(curve.steps) > self.memory.steps:
-            self.combiner.seat(newcomers, len(curve.steps))
-        for name, (reason, detail) in vetted.excuses.items():
-            expert = name[: self.limits.name_length]
-            self.remarks.append(Rejection(reason, f"{detail}; the expert sleeps there", round, expert, True))
 
     def advise_curve(
         self, key: str, entry: Any, curve: Curve, vetted: Vetted, published: Prediction | None
     ) -> Prediction:
-        self.admit(entry.round, curve, vetted)
-        combiner, standing = self.combiner, _split(published)
-        answers: list[Prediction | None] = []
-        steps: list[bytes | None] = []
-        for position, advice in enumerate(curve.steps):
-            if not (awake := vetted.odd.get(position, advice)):
-                answers.append(None)
-                steps.append(None)
-                continue
-            if position in vetted.odd:
-                combiner.lay(awake)
-            elif not combiner.stage_usual(advice):  # newcomers have made the stream too sparse for that
-                combiner.lay(combiner.read(advice)[0])
-            combiner.at_step(position)
-            if position in standing:
-                combiner.predict_as(standing[position], None)
-            else:
-                answers.append(combiner.predict(key, None)[0])
-            steps.append(combiner.hold(len(awake)))
+        combiner, memory = self.combiner, self.memory
+        staging.admit(combiner, curve, vetted)
+        for name, (reason, detail) in vetted.excuses.items():
+            expert = name[: self.limits.name_length]
+            self.remarks.append(
+                Rejection(reason, f"{detail}; the expert sleeps there", entry.round, expert, True)
+            )
+        window = staging.lay_out(combiner, curve, vetted)
+        memory.loop(memory.cells, window.cells, 0, curve.length, 0, curve.length, 1)
+        values = [None if isnan(one) else one for one in window.column("prediction")[: curve.length].tolist()]
+        if published:
+            self._republish(published, window, values)
+        steps = [
+            None if value is None else row.tobytes() for value, row in zip(values, window.cells, strict=False)
+        ]
         for position, target in enumerate(curve.targets or ()):
             if target in self._known and steps[position]:
                 steps[position], self._known[target] = None, _MATCHED
                 self.memory.scores.unscored += 1
-        self._keep_open(key, OpenCurve(steps, curve.targets))
+        self._keep_open(key, OpenCurve(combiner.header(), steps, curve.targets))
         # With targets, the core gives an early outcome again as theirs.
         if (early := self.early.pop(key, None)) is not None and curve.targets is None and key in self.open:
             self.settle(key, entry.round, early)
         if len(self.open) > self.limits.open_rounds or self.open_bytes > self._most_open_bytes:
             self._expire_open()
-        return published or _join(entry.round, answers, entry.targets)
+        return published or Prediction(
+            entry.round, values, None, None, self._quantiles(window, values), entry.targets
+        )
+
+    def _quantiles(self, window: Window, values: list[float | None]) -> list[dict[str, float] | None] | None:
+        if not self.kind.levels:
+            return None
+        steps = zip(values, self.kind.quantiles(window.slots.forecast), strict=False)
+        found = [None if value is None or isnan(row[0]) else self.kind.by_level(row) for value, row in steps]
+        return found if any(found) else None
+
+    def _republish(self, published: Any, window: Window, values: list[float | None]) -> None:
+        said = published.prediction if type(published.prediction) is list else ()
+        for step, (ours, value, quantiles) in enumerate(zip_longest(values, said, published.quantiles or ())):
+            if ours is not None and value is not None:
+                self.kind.republish(
+                    Prediction(0, value, None, None, quantiles), Slot(window.cells[step], window.shape)
+                )
 
     def _replay_advice(self, key: str, entry: Any, outcome: Any, published: Prediction | None) -> Prediction:
         curve = read_curve(entry.advice, entry.targets, self.limits)
-        return self.advise_curve(key, entry, curve, self.vet(curve), published)
+        return self.advise_curve(key, entry, curve, staging.vet(self.combiner, curve), published)
 
     def _keep_open(self, key: str, curve: OpenCurve) -> None:
         if curve.left:
@@ -145,32 +129,54 @@ class CurveModel(Model):
     def settle(self, key: str, round: Any, outcome: Any) -> None:
         if key.startswith(MARK):
             self._settle_target(key, self.kind.read_outcome(outcome))
-        elif (curve := self.open.get(key)) is not None:
-            for position, value in enumerate(outcome):
-                if value is not None:
-                    self._learn(key, curve, position, self.kind.read_outcome(value))
+        elif key in self.open:
+            steps = [(key, position) for position, value in enumerate(outcome) if value is not None]
+            self._learn(steps, [self.kind.read_outcome(value) for value in outcome if value is not None])
         else:
             self._keep_early(key, overlaid(self.early.get(key), outcome))
 
     def _settle_target(self, target: str, outcome: float) -> None:
         forecast_by = self._forecast_by.pop(target, {})
-        for key, position in forecast_by.items():
-            self._learn(key, self.open[key], position, outcome)
-        self._known[target] = _MATCHED if forecast_by else _UNMATCHED
+        self._learn(list(forecast_by.items()), [outcome] * len(forecast_by))
+        self._know(target, matched=bool(forecast_by))
         self.unmatched_outcomes += not forecast_by
         while len(self._known) > (most := self.limits.waiting_targets):
-            if self._known.pop(oldest := next(iter(self._known))) == _UNMATCHED:
+            if self._known.pop(oldest := self._known_in_order.popleft()) == _UNMATCHED:
                 detail = f"the outcome of target {oldest[len(MARK) :]}, which nobody forecast, is dropped"
                 limit = f"more than limits.waiting_targets = {most} have come since"
                 self.remarks.append(Rejection("expired", f"{detail}: {limit}", None, accepted=True))
 
-    def _learn(self, key: str, curve: OpenCurve, position: int, outcome: float) -> None:
-        if (step := curve.close(position)) is not None:
-            self.open_bytes -= len(step)
-            if not curve.left:
-                del self.open[key]
-            if not 0 <= (scored := self.combiner.learn(step, outcome)) < self._sample_at:
+    def _know(self, target: str, matched: bool) -> None:
+        if target not in self._known:
+            self._known_in_order.append(target)
+        self._known[target] = _MATCHED if matched else _UNMATCHED
+
+    def _learn(self, steps: list[tuple[str, int]], outcomes: list[float]) -> None:
+        """Each is a curve's key and a position in it; those that are not open are passed over."""
+        closed = []
+        for (key, position), outcome in zip(steps, outcomes, strict=True):
+            if (curve := self.open.get(key)) is not None and (held := curve.close(position)) is not None:
+                closed.append((key, held, outcome))
+                self.open_bytes -= len(held)
+                if not curve.left:
+                    del self.open[key]
+        if len(closed) >= _WORTH_A_WINDOW and (scored := self._learn_at_once(closed)) is not None:
+            self._after_scoring(closed[0][0], scored)
+            return
+        for key, held, outcome in closed:
+            if not 0 <= (scored := self.combiner.learn(held, outcome)) < self._sample_at:
                 self._after_scoring(key, scored)
+
+    def _learn_at_once(self, closed: list[tuple[str, bytes, float]]) -> int | None:
+        """Gives what the loop returns, or None if the experts have changed since."""
+        (_, steps, outcomes), count = zip(*closed, strict=True), len(closed)
+        memory, header = self.memory, self.combiner.header()
+        if not all(step.startswith(header) for step in steps):
+            return None
+        window, rows = memory.window_for(count), np.frombuffer(b"".join(steps), np.uint8).reshape(count, -1)
+        window.cells.view(np.uint8)[:count] = rows[:, len(header) :]
+        window.column("outcome")[:count] = outcomes
+        return memory.loop(memory.cells, window.cells, count, count, 0, 0, 1)
 
     def cancel(self, key: str) -> None:
         if (curve := self.open.pop(key, None)) is not None:
@@ -204,9 +210,9 @@ class CurveModel(Model):
         if held.startswith(open_curve.TAG):
             curve = OpenCurve.restore(held)
             steps = [step and self._restored(key, step, outdated) for step in curve.steps()]
-            self._keep_open(key, OpenCurve(steps, curve.targets, curve.touched))
+            self._keep_open(key, OpenCurve.of(steps, curve.targets, curve.touched))
         elif key.startswith(MARK):
-            self._known[sys.intern(key)] = _MATCHED if held == _MATCHED else _UNMATCHED
+            self._know(sys.intern(key), matched=held == _MATCHED)
         else:
             super().restore_round(key, held, outdated)
 
@@ -217,20 +223,5 @@ class CurveModel(Model):
                 if step:
                     self.combiner.renew_notes(step, taught and taught[position])
                     steps[position] = self.combiner.hold_as_it_is()
-            self.open[key] = OpenCurve(steps, curve.targets, curve.touched)
+            self.open[key] = OpenCurve.of(steps, curve.targets, curve.touched)
         self.open_bytes = sum(map(len, self.open.values()))
-
-
-def _join(round: RoundId, steps: list[Any], targets: list[Target] | None) -> Prediction:
-    quantiles = [step and step.quantiles for step in steps]
-    values = [step and step.prediction for step in steps]
-    return Prediction(round, values, None, None, quantiles if any(quantiles) else None, targets)
-
-
-def _split(curve: Any) -> dict[int, Prediction]:
-    """The steps that were answered."""
-    if curve is None or type(curve.prediction) is not list:
-        return {}
-    quantiles = dict(enumerate(curve.quantiles or ()))
-    steps = ((at, value) for at, value in enumerate(curve.prediction) if value is not None)
-    return {at: Prediction(curve.round, value, None, None, quantiles.get(at)) for at, value in steps}

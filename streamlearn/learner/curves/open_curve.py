@@ -16,14 +16,21 @@ class OpenCurve:
 
     __slots__ = ("_header", "_size", "_steps", "left", "targets", "touched")
 
-    def __init__(self, steps: list[bytes | None], targets: list[str] | None, touched: bool = False) -> None:
-        held = [step for step in steps if step]
-        first = open_rounds.header_of(held[0]) if held else b""
-        self._header = header = first if all(step.startswith(first) for step in held) else b""
-        self._steps = [step and step[len(header) :] for step in steps]
-        self._size = sum(map(len, held))
-        self.left, self.targets = len(held), targets
+    def __init__(
+        self, header: bytes, steps: list[bytes | None], targets: list[str] | None, touched: bool = False
+    ) -> None:
+        self._header, self._steps, self.targets = header, steps, targets
+        self.left = len(steps) - steps.count(None)
+        self._size = self.left * len(header) + sum(map(len, filter(None, steps)))
         self.touched = touched  # by an outcome
+
+    @classmethod
+    def of(cls, steps: list[bytes | None], targets: list[str] | None, touched: bool) -> Self:
+        """From whole open rounds."""
+        held = [step for step in steps if step]
+        first = open_rounds.header_of(held[0])
+        header = first if all(step.startswith(first) for step in held) else b""
+        return cls(header, [step and step[len(header) :] for step in steps], targets, touched)
 
     def __len__(self) -> int:
         """The bytes of its open steps."""
@@ -55,6 +62,4 @@ class OpenCurve:
     @classmethod
     def restore(cls, saved: bytes) -> Self:
         header, steps, targets, touched = _decode(saved[len(TAG) :])
-        return cls(
-            [step and header + step for step in steps], targets and list(map(sys.intern, targets)), touched
-        )
+        return cls(header, steps, targets and list(map(sys.intern, targets)), touched)

@@ -1,7 +1,6 @@
 """Reading a round's advice as a curve: a list from each expert, and perhaps the targets."""
 
 from collections.abc import Iterator, Mapping
-from itertools import zip_longest
 from typing import Any, NamedTuple
 
 from streamlearn.errors import Rejected
@@ -15,12 +14,13 @@ _AS_THEY_ARE = frozenset((float, type(None)))
 
 class Curve(NamedTuple):
     advice: dict[str, Any]  # as the journal keeps it
-    steps: list[dict[str, Any]]  # for each, the advice of those who are awake
+    lists: dict[str, list[Any]]  # those of them that can be used, each with a value or None for every step
+    length: int
     targets: list[str] | None  # their keys
     unusable: dict[str, str]  # the experts who sleep throughout, and why
 
     def values(self) -> Iterator[Any]:
-        return (value for step in self.steps for value in step.values())
+        return (value for said in self.lists.values() for value in said if value is not None)
 
 
 def count_curves(advice: Mapping[str, Any]) -> tuple[int, int]:
@@ -55,16 +55,12 @@ def read_curve(advice: Mapping[str, Any], targets: list[Target] | None, limits: 
             )
         elif name in lists and len(value) > length:
             unusable[name] = f"its curve has {len(value):,} steps, for {length:,} targets"
-    names = [name for name in lists if name not in unusable]
-    if not names or not length:
+    lists = {
+        name: kept[name] + [None] * (length - len(one)) for name, one in lists.items() if name not in unusable
+    }
+    if not lists or not length:
         raise Rejected("no_advice", ": ".join(["nobody is awake", *list(unusable.values())[:1]]))
-    steps = [
-        {name: one for name, one in zip(names, said, strict=True) if one is not None}
-        if None in said
-        else dict(zip(names, said, strict=True))
-        for said in zip_longest(*map(kept.__getitem__, names))
-    ]
-    return Curve(kept, steps + [{}] * (length - len(steps)), keys, unusable)
+    return Curve(kept, lists, length, keys, unusable)
 
 
 def _storable(curve: Any) -> list[Any]:
