@@ -23,7 +23,7 @@ from streamlearn.learner.roster import check_name
 from streamlearn.messages import Message, Prediction, Rejection, RoundId
 from streamlearn.settings import Learning, Limits, Settings, size_in_bytes
 
-_SAVED_AT_ONCE = 8 * 2**20  # bytes; the other snapshots wait for the next commit
+_SAVED_AT_ONCE = 4 * 2**20  # bytes; the other snapshots wait for the next commit
 
 
 class Accepted(Struct):

@@ -31,10 +31,6 @@ def header(shape: Shape, serials: Serials, changes: int, cells: int, listed: int
     return _HEADER.pack(TAG, *shape, len(serials), changes, cells, listed) + serials.astype("<u4").tobytes()
 
 
-def header_of(held: bytes) -> bytes:
-    return held[: _HEADER.size + 4 * _HEADER.unpack_from(held)[4]]
-
-
 def pack(window: Window, serials: Serials, changes: int, rule: Rule) -> bytes:
     """Leave out the sleepers and the zeros of a window of one round."""
     awake = np.flatnonzero(~np.isnan(window.slots.advice[0]))

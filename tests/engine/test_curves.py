@@ -1,5 +1,7 @@
 """Curves, as messages: by position and by target, odd ones, limits, and restarts."""
 
+import random
+
 import pytest
 
 from tests.support.rig import Rig
@@ -149,3 +151,35 @@ def test_a_curve_with_an_open_step_outlasts_the_trimming(tmp_path):
     assert rig.send(MONDAY) == first
     rig.send({"round": "mon", "outcome": [40, 38]})
     assert counts(rig) == (3_002, 0, 0)
+
+
+def rolling(first, last):
+    """At each hour a reading, and a forecast of the next 16; a third expert joins on the way."""
+    for hour in range(first, last):
+        draw = random.Random(hour)
+        advice = {name: [draw.gauss(20, 3) for _ in range(16)] for name in "abc"[: 2 + (hour > 20)]}
+        yield {"target": hour, "outcome": draw.gauss(20, 3)}
+        yield {"round": hour, "targets": list(range(hour + 1, hour + 17)), "advice": advice}
+
+
+@pytest.mark.parametrize("new_version", [False, True])
+def test_overlapping_curves_outlast_a_restart_and_a_new_version_of_the_rule(
+    tmp_path, monkeypatch, new_version
+):
+    steady, restarted = (
+        Rig(defaults={"quantiles": [0.1, 0.9]}),
+        Rig(tmp_path, defaults={"quantiles": [0.1, 0.9]}),
+    )
+    for rig in (steady, restarted):
+        for first, last in ((0, 20), (20, 30)):
+            rig.send([*rolling(first, last), {"target": 5, "outcome": last, "revise": True}])
+            rig.summary()
+            with monkeypatch.context() as patch:
+                if new_version and rig is restarted:
+                    patch.setitem(vars(rig.engine.streams["s"].core.model.memory.rule), "version", 1)
+                rig.engine.streams["s"].save()
+    restarted.answers()
+    restarted.crash()
+    ours, theirs = (rig.send(list(rolling(30, 60)))[0] for rig in (restarted, steady))
+    assert ours == theirs
+    assert restarted.summary().steps == steady.summary().steps

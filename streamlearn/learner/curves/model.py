@@ -7,6 +7,8 @@ every curve. A step whose target's outcome is known already is hindsight: predic
 import struct
 import sys
 from collections import deque
+from collections.abc import Callable
+from functools import partial
 from itertools import zip_longest
 from math import isnan, nan
 from typing import Any, Self
@@ -17,7 +19,7 @@ from streamlearn.compiled.loop import Slot
 from streamlearn.errors import Rejected
 from streamlearn.kinds.values import brief
 from streamlearn.learner.curves import open_curve, staging
-from streamlearn.learner.curves.open_curve import OpenCurve
+from streamlearn.learner.curves.open_curve import CLOSED, OpenCurve
 from streamlearn.learner.curves.reading import Curve, check_length, read_curve
 from streamlearn.learner.curves.staging import Vetted
 from streamlearn.learner.events import Entry
@@ -36,9 +38,7 @@ class CurveModel(Model):
 
     def __init__(self, *arguments: Any) -> None:
         super().__init__(*arguments)
-        self._forecast_by: dict[
-            str, dict[str, int]
-        ] = {}  # for each target, its open curves and its step in each
+        self._forecast_by: dict[str, list[str]] = {}  # for each target, the curves in which its step is open
         self._known: dict[str, bytes] = {}  # the latest targets to have had their outcome
         self._known_in_order: deque[str] = deque()
 
@@ -59,14 +59,14 @@ class CurveModel(Model):
         values = [None if isnan(one) else one for one in window.column("prediction")[: curve.length].tolist()]
         if published:
             self._republish(published, window, values)
-        steps = [
-            None if value is None else row.tobytes() for value, row in zip(values, window.cells, strict=False)
-        ]
+        places = [CLOSED if value is None else position for position, value in enumerate(values)]
         for position, target in enumerate(curve.targets or ()):
-            if target in self._known and steps[position]:
-                steps[position], self._known[target] = None, _MATCHED
+            if target in self._known and places[position] != CLOSED:
+                places[position], self._known[target] = CLOSED, _MATCHED
                 self.memory.scores.unscored += 1
-        self._keep_open(key, OpenCurve(combiner.header(), steps, curve.targets))
+        self._keep_open(
+            key, OpenCurve(combiner.header(), window.cells[: curve.length].copy(), places, curve.targets)
+        )
         # With targets, the core gives an early outcome again as theirs.
         if (early := self.early.pop(key, None)) is not None and curve.targets is None and key in self.open:
             self.settle(key, entry.round, early)
@@ -99,8 +99,8 @@ class CurveModel(Model):
         if curve.left:
             self.open[key] = curve
             self.open_bytes += len(curve)
-            for position, target in curve.open_targets():
-                self._forecast_by.setdefault(target, {})[key] = position
+            for target in curve.open_targets():
+                self._forecast_by.setdefault(target, []).append(key)
 
     def explain(self, entry: Entry, awake: Any) -> None:
         """The weights that the steps share, among those who spoke."""
@@ -136,8 +136,9 @@ class CurveModel(Model):
             self._keep_early(key, overlaid(self.early.get(key), outcome))
 
     def _settle_target(self, target: str, outcome: float) -> None:
-        forecast_by = self._forecast_by.pop(target, {})
-        self._learn(list(forecast_by.items()), [outcome] * len(forecast_by))
+        forecast_by = self._forecast_by.pop(target, [])
+        steps = [(key, self.open[key].targets.index(target)) for key in forecast_by]
+        self._learn(steps, [outcome] * len(steps))
         self._know(target, matched=bool(forecast_by))
         self.unmatched_outcomes += not forecast_by
         while len(self._known) > (most := self.limits.waiting_targets):
@@ -160,6 +161,8 @@ class CurveModel(Model):
                 self.open_bytes -= len(held)
                 if not curve.left:
                     del self.open[key]
+        for key in {key for key, _ in steps if key in self.open}:
+            self.open[key].shrink()
         if len(closed) >= _WORTH_A_WINDOW and (scored := self._learn_at_once(closed)) is not None:
             self._after_scoring(closed[0][0], scored)
             return
@@ -182,8 +185,8 @@ class CurveModel(Model):
         if (curve := self.open.pop(key, None)) is not None:
             self.open_bytes -= len(curve)
             self.memory.scores.unscored += curve.left
-            for _, target in curve.open_targets():
-                del self._forecast_by[target][key]
+            for target in curve.open_targets():
+                self._forecast_by[target].remove(key)
                 if not self._forecast_by[target]:
                     del self._forecast_by[target]
 
@@ -209,8 +212,11 @@ class CurveModel(Model):
     def restore_round(self, key: str, held: bytes, outdated: bool) -> None:
         if held.startswith(open_curve.TAG):
             curve = OpenCurve.restore(held)
-            steps = [step and self._restored(key, step, outdated) for step in curve.steps()]
-            self._keep_open(key, OpenCurve.of(steps, curve.targets, curve.touched))
+            if outdated:
+                curve = self._remade(curve, lambda _, step: self.combiner.reopen(step, notes=False))
+            else:
+                self._restored(key, curve.step(curve.open_positions()[0]) or b"", outdated)  # checks its size
+            self._keep_open(key, curve)
         elif key.startswith(MARK):
             self._know(sys.intern(key), matched=held == _MATCHED)
         else:
@@ -218,10 +224,19 @@ class CurveModel(Model):
 
     def renew_notes(self, teacher: Self) -> None:
         for key, curve in self.open.items():
-            steps, taught = curve.steps(), teacher.open[key].steps() if key in teacher.open else None
-            for position, step in enumerate(steps):
-                if step:
-                    self.combiner.renew_notes(step, taught and taught[position])
-                    steps[position] = self.combiner.hold_as_it_is()
-            self.open[key] = OpenCurve.of(steps, curve.targets, curve.touched)
+            taught = teacher.open[key].step if key in teacher.open else lambda _: None
+            self.open[key] = self._remade(curve, partial(self._renew_step, taught))
         self.open_bytes = sum(map(len, self.open.values()))
+
+    def _renew_step(self, taught: Callable[[int], bytes | None], position: int, step: bytes) -> None:
+        self.combiner.renew_notes(step, taught(position))
+
+    def _remade(self, curve: OpenCurve, put_in_slot: Callable[[int, bytes], object]) -> OpenCurve:
+        """With each open step as that leaves it in the combiner's slot."""
+        rows, places = np.zeros((curve.length(), len(self.combiner.window.cells))), [CLOSED] * curve.length()
+        for position in curve.open_positions():
+            put_in_slot(position, curve.step(position) or b"")
+            rows[position], places[position] = self.combiner.window.cells, position
+        remade = OpenCurve(self.combiner.header(), rows, places, curve.targets)
+        remade.touched = curve.touched
+        return remade
