@@ -2,7 +2,7 @@
 
 For each event it asks the journal what is new in it, settles the stream's kind, plays it on the model, and
 records it. Everything that can refuse an event runs before anything changes. A change of kind, settings or
-rule builds a new model from the journal, and so does a revision, but not before advice or a summary needs it.
+rule builds a new model from the journal, and so does a revision, once new advice or a summary needs it.
 """
 
 import logging
@@ -51,10 +51,8 @@ class Core:
         possible_kinds(settings)
 
     def take(self, event: Event) -> Result:
-        if self.stale and (self._rebuild or type(event) is Advice):
-            if self.in_slices:
-                raise Rebuilding
-            self.rebuild()
+        if self._rebuild:
+            self._wait_for_rebuild()
         if type(event) is Advice:
             return self._advise(event)
         if type(event) is Outcome:
@@ -79,6 +77,8 @@ class Core:
                 return self._answer_again(past, event)
         elif event.revise and outcome is not None and not self.journal.complete:
             raise outcomes.too_old("the journal does not hold that round")
+        if self.stale:
+            model = self._wait_for_rebuild()
         awake = model.combiner.stage_usual(advice) if model is not None else None
         if awake is None or self.curves or event.targets is not None:
             if len(advice) > max(self.limits.experts, model.memory.experts if model else 0):
@@ -179,10 +179,10 @@ class Core:
         over = range(len(self.held) - most)
         return [expired(self.held.popitem(last=False)[0], "a kind", f"open_rounds = {most}") for _ in over]
 
-    def replay(self, entry: Entry) -> None:
+    def replay(self, entry: Entry, as_published: bool = False) -> None:
         """Apply an entry that the journal already holds."""
         if self.model is not None:
-            self.model.replay(entry, as_published=True)
+            self.model.replay(entry, as_published)
             self.set_stale(self.stale or entry.replaces is not None)
         elif (key := key_of(entry)) is not None:
             self.remember(key)
@@ -223,6 +223,12 @@ class Core:
     def set_stale(self, stale: bool) -> None:
         self.stale = self.journal.pinned = stale
         self._rebuild = None
+
+    def _wait_for_rebuild(self) -> Model | None:
+        if self.in_slices:
+            raise Rebuilding
+        self.rebuild()
+        return self.model
 
     def rebuild(self, pause: Callable[[], bool] = bool) -> None:
         """Learn of the revisions, if there are any; or go on with that until `pause` says so."""

@@ -18,7 +18,7 @@ from streamlearn.learner.journal import Placed, merge, void_checkpoints
 from streamlearn.learner.model import Model
 from streamlearn.learner.roster import check_name
 from streamlearn.learner.targets import checked_key
-from streamlearn.messages import Rejection
+from streamlearn.messages import KindName, Rejection
 
 if TYPE_CHECKING:
     from streamlearn.learner.core import Core
@@ -27,33 +27,36 @@ News = list[tuple[Entry, int]]  # to record; a revision has the position of the 
 
 
 def settle(core: "Core", event: Outcome) -> Result:
-    given, told = (
-        Entry(event.round, None, event.outcome, target=event.target, revise=event.revise),
-        event.kind,
-    )
+    given = Entry(event.round, None, event.outcome, target=event.target, revise=event.revise)
     if event.target is None:
         check_name(str(event.round), "the round's id", core.limits)
     else:
         checked_key(event.target, core.limits)
-    of_curves, model = event.target is not None or type(event.outcome) is list, core.model
-    if of_curves and model is not None:
-        model = choosing.curve_model(core, (), told)
-    if of_curves or core.curves:
-        _check(core, model, given)
-    news = _news(core, given)
-    if of_curves and model is not None:
-        choosing.take_on(core, model, told)
-    elif told or (
-        news and not of_curves and (model is None or (core.provisional and is_real_number(event.outcome)))
-    ):
-        choosing.find_kind(core, None, None if of_curves or not news else event.outcome, told)
-    if not news:
+    of_curves = core.curves or event.target is not None or type(event.outcome) is list
+    if not (news := (_news_of_curves if of_curves else _news_of_a_round)(core, given, event.kind)):
         return Result(repeat=True)
-    if not of_curves:
+    remarks, (first, *more) = _record(core, news), [entry for entry, _ in news]
+    return Result(None, first, core.model.take_remarks() if core.model else remarks, more=more)
+
+
+def _news_of_a_round(core: "Core", given: Entry, told: KindName | None) -> News:
+    """It may also show the stream's kind."""
+    news = _news(core, given)
+    if told or (news and (core.model is None or (core.provisional and is_real_number(given.outcome)))):
+        choosing.find_kind(core, None, given.outcome if news else None, told)
+    if news:
         _check(core, core.model, given)
-    remarks = _record(core, news)
-    entries = [entry for entry, _ in news]
-    return Result(None, entries[0], core.model.take_remarks() if core.model else remarks, more=entries[1:])
+    return news
+
+
+def _news_of_curves(core: "Core", given: Entry, told: KindName | None) -> News:
+    """It also shows that the stream's rounds are curves, though not of which kind."""
+    model = choosing.curve_model(core, (), told) if core.model or told else None
+    _check(core, model, given)
+    news = _news(core, given)
+    if model is not None:
+        choosing.take_on(core, model, told)
+    return news
 
 
 def check_beside_advice(core: "Core", model: Model | None, event: Advice, steps: int) -> None:
@@ -68,12 +71,11 @@ def check_beside_advice(core: "Core", model: Model | None, event: Advice, steps:
 
 
 def after_advice(core: "Core", advised: Entry, early: Any, event: Advice) -> list[Entry]:
-    """Take the outcome that came before a curve with targets, and the one that came with any round."""
+    """Take the outcome that came before a curve with targets, and then the one that came with it."""
     entries: list[Entry] = []
     for outcome, revise in ((early and early[: advised.steps], False), (event.outcome, event.revise)):
-        for part in (
-            () if outcome is None else _parts(Entry(event.round, None, outcome, revise=revise), advised)
-        ):
+        given = Entry(event.round, None, outcome, revise=revise)
+        for part in () if outcome is None else _parts(given, advised):
             try:
                 news = _sift(core, part, _history(core, part))
             except Rejected as refusal:  # of an early outcome, whose targets nobody knew then

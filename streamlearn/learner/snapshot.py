@@ -67,7 +67,7 @@ def restore(core: Core, snapshot: Snapshot, rounds: Mapping[str, bytes], since: 
         raise StoreError(f"the snapshot of stream {snapshot.stream!r} cannot be used: {error}") from None
     core.set_stale(snapshot.stale)
     for entry in since:
-        core.replay(entry)
+        core.replay(entry, as_published=outdated)
     if outdated and saved and core.model:
         learn_weights_again(core.model, _blank_model(core, saved), core.journal)
         void_checkpoints(core.journal)

@@ -64,6 +64,12 @@ def test_one_reading_settles_every_forecast_of_its_target(rig, outcome):
     assert (counts(rig), rig.summary().loss) == ((2, 2, 0), 0.25 + 1)
 
 
+@pytest.mark.parametrize("first", [{}, {"kind": "number"}])
+def test_an_outcome_may_come_before_the_first_curve_and_its_targets(rig, first):
+    rig.send([first | {"round": "mon", "outcome": [None, 39]}, TUESDAY, MONDAY])
+    assert (counts(rig), rig.summary().loss) == ((2, 2, 0), 1 + 2.5**2)
+
+
 def test_hindsight_is_predicted_and_never_scored(rig):
     rig.send({"target": HOURS[0], "outcome": 40.5})
     rig.crash()

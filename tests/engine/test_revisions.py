@@ -112,7 +112,7 @@ def test_many_revisions_cost_one_short_rebuild(monkeypatch):
         lambda self, entry, apply=rebuilding.Revisions.apply: replayed.append(entry) or apply(self, entry),
     )
     right = dict.fromkeys(range(11_000, 12_000), 0.5)
-    rig.send([revision(*pair) for pair in right.items()])
+    rig.send([revision(t, 0.5) | (sent[t] if t % 2 else {}) | {"outcome": 0.5} for t in right])
     revised = weights(rig)
     assert 2_000 <= len(replayed) <= 7_000
     assert revised == weights_with(sent, right)
