@@ -1,8 +1,10 @@
 """Commands on a state directory: `inspect`, `export`, `delete` and `move`."""
 
 import sys
+from collections.abc import Iterator
+from itertools import zip_longest
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
@@ -60,24 +62,51 @@ def inspect(
         show.print_json({"streams": found})
         return
     for name, told in found.items():
-        drawn = f" (drawn: {told['expert']})" if "expert" in told else ""
-        outcome = "none yet" if told["outcome"] is None else told["outcome"]
-        weights = {expert: f"{weight:.4f}" for expert, weight in told["weights"].items()}
-        rows = ((expert, said, weights.get(expert, "asleep")) for expert, said in told["advice"].items())
-        headline = f"{name}, round {told['round']}: prediction {told['prediction']}{drawn}, outcome {outcome}"
-        lines = [headline]
-        if "correction" in told:
-            lines.append(f"blend {told['blend']:.10g}, correction {told['correction']:+.10g}")
-        if told["predicted_at"]:
-            rule = f" by {told['rule']}, version {told['rule_version']}" if told["rule"] else ""
-            lines.append(f"predicted at {told['predicted_at']}{rule}")
-        if told["outcome_at"]:
-            lines.append(f"outcome at {told['outcome_at']}")
-        for one in told.get("revisions", ()):
-            lines.append(f"revised from {one['replaces']} to {one['outcome']} at {one['at']}")
-        show.show(
-            *map(show.printable, lines), "", show.table(("expert", "advice", "weight then"), rows, words=2)
-        )
+        (_show_curve if isinstance(told["prediction"], list) else _show_round)(name, told)
+
+
+def _show_round(name: str, told: dict[str, Any]) -> None:
+    from streamlearn.cli import show
+
+    drawn = f" (drawn: {told['expert']})" if "expert" in told else ""
+    outcome = "none yet" if told["outcome"] is None else told["outcome"]
+    weights = {expert: f"{weight:.4f}" for expert, weight in told["weights"].items()}
+    rows = ((expert, said, weights.get(expert, "asleep")) for expert, said in told["advice"].items())
+    lines = [f"{name}, round {told['round']}: prediction {told['prediction']}{drawn}, outcome {outcome}"]
+    if "correction" in told:
+        lines.append(f"blend {told['blend']:.10g}, correction {told['correction']:+.10g}")
+    table = show.table(("expert", "advice", "weight then"), rows, words=2)
+    show.show(*map(show.printable, [*lines, *_times(told)]), "", table)
+
+
+def _show_curve(name: str, told: dict[str, Any]) -> None:
+    """A row for each step, and a column for each expert who spoke."""
+    from streamlearn.cli import show
+
+    advice = {expert: told["advice"][expert] for expert in told["weights"]}
+    steps = told.get("targets") or range(len(told["prediction"]))
+    columns = zip_longest(
+        steps, map(show.figure, told["prediction"]), told["outcome"] or (), *advice.values()
+    )
+    rows = [["-" if cell is None else cell for cell in row] for row in columns]
+    rows.append(["shared weight then", "", "", *(f"{weight:.4f}" for weight in told["weights"].values())])
+    table = show.table(("target" if "targets" in told else "step", "prediction", "outcome", *advice), rows)
+    show.show(*map(show.printable, [f"{name}, round {told['round']}: a curve", *_times(told)]), "", table)
+
+
+def _times(told: dict[str, Any]) -> Iterator[str]:
+    if told["predicted_at"]:
+        rule = f" by {told['rule']}, version {told['rule_version']}" if told["rule"] else ""
+        yield f"predicted at {told['predicted_at']}{rule}"
+    if told["outcome_at"]:
+        yield f"outcome at {told['outcome_at']}"
+    for one in told.get("revisions", ()):
+        if not isinstance(one["outcome"], list):
+            yield f"revised from {one['replaces']} to {one['outcome']} at {one['at']}"
+            continue
+        for step, (old, new) in enumerate(zip(one["replaces"], one["outcome"], strict=True)):
+            if new is not None:
+                yield f"step {step} revised from {old} to {new} at {one['at']}"
 
 
 def export(state_dir: StateDir = None, stream: OnlyStream = None, config: Config = None) -> None:

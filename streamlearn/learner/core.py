@@ -51,12 +51,12 @@ class Core:
         possible_kinds(settings)
 
     def take(self, event: Event) -> Result:
+        if type(event) is Advice:
+            return self.advise(event)
+        if type(event) is Outcome:
+            return self.settle(event)
         if self._rebuild:
             self._wait_for_rebuild()
-        if type(event) is Advice:
-            return self._advise(event)
-        if type(event) is Outcome:
-            return self._settle(event)
         if type(event) is Cancel:
             return self._cancel(event.round, event.begun)
         if type(event) is Retire:
@@ -65,7 +65,7 @@ class Core:
         choosing.find_kind(self, None, None, event.kind)
         return Result()
 
-    def _advise(self, event: Advice) -> Result:
+    def advise(self, event: Advice) -> Result:
         round, advice, outcome = event.round, event.advice, event.outcome
         key, model = str(round), self.model
         if len(key) > self.limits.name_length or not key.isascii():
@@ -101,7 +101,8 @@ class Core:
         if awake is None:
             awake = model.stage(round, advice, outcome)
         entry = Entry(round, advice, outcome, model.advise(key, round, awake, outcome, event.published))
-        entry.revise = event.revise
+        if event.revise:
+            entry.revise = True
         if self.journal.explains:
             model.explain(entry, awake)
         self.journal.record(key, entry)
@@ -110,18 +111,20 @@ class Core:
     def _advise_after_outcome(self, event: Advice) -> Result:
         """The advice brings an outcome, which may repeat or revise the one that came early."""
         outcomes.check_beside_advice(self, self.model, event, 1)
-        result = self._advise(replace(event, outcome=None))
+        result = self.advise(replace(event, outcome=None))
         assert event.outcome is not None
-        then = self._settle(Outcome(event.round, event.outcome, None, event.revise))
+        then = self.settle(Outcome(event.round, event.outcome, None, event.revise))
         return replace(
             result, remarks=[*result.remarks, *then.remarks], more=[then.entry] if then.entry else ()
         )
 
     def _answer_again(self, past: Entry, event: Advice) -> Result:
         """Old advice may still bring the outcome, or the kind."""
+        if self._rebuild:
+            self._wait_for_rebuild()
         round = event.round
         if event.outcome is not None:
-            result = self._settle(Outcome(round, event.outcome, event.kind, event.revise))
+            result = self.settle(Outcome(round, event.outcome, event.kind, event.revise))
         else:
             result = self.take(Declare(event.kind)) if event.kind else Result()
         prediction = past.prediction or (self.journal.recall(str(round)) or past).prediction
@@ -132,15 +135,13 @@ class Core:
             prediction and replace(prediction, round=round), result.entry, remarks, True, result.more
         )
 
-    def _settle(self, event: Outcome) -> Result:
+    def settle(self, event: Outcome) -> Result:
+        if self._rebuild:
+            self._wait_for_rebuild()
         round, outcome, model = event.round, event.outcome, self.model
-        key, special = str(round), event.kind or event.revise or self.curves or round is None
-        if (
-            model is None
-            or special
-            or key not in model.open
-            or (self.provisional and is_real_number(outcome))
-        ):
+        if model is None or self.curves or round is None or event.revise or event.kind:
+            return outcomes.settle(self, event)
+        if (key := str(round)) not in model.open or (self.provisional and is_real_number(outcome)):
             return outcomes.settle(self, event)
         model.settle(key, round, outcome)
         self.journal.record(key, entry := Entry(round, None, outcome))

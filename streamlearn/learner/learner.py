@@ -77,7 +77,7 @@ class Learner:
         event = Advice(round if type(round) is int else _round_id(round), named)
         if targets is not None:
             event.targets = _targets(targets)
-        result = self._core.take(event)
+        result = self._core.advise(event)
         if result.remarks:
             _report(result.remarks)
         return result.prediction  # type: ignore[return-value]
@@ -99,7 +99,7 @@ class Learner:
             event = Outcome(None, outcome, None, revise, *_targets([target]))
         else:
             raise Rejected("bad_message", "an outcome is of a round or of a target, not both")
-        if (result := self._core.take(event)).remarks:
+        if (result := self._core.settle(event)).remarks:
             _report(result.remarks)
 
     def retire(self, *experts: str) -> None:

@@ -9,7 +9,7 @@ from streamlearn.learner.events import Entry
 from streamlearn.learner.journal import Placed, keys_of, merge
 
 _STRETCHES = 8  # of a generation; a checkpoint may follow each
-_CHECKPOINT_ENTRIES = 2_000  # at least, between two within a generation
+_CHECKPOINT_ENTRIES = 10_000  # at least, between two within a generation
 _BYTES_PER_ENTRY = 16  # of a checkpoint, at most, for each entry before the next
 
 

@@ -42,7 +42,7 @@ def test_an_export_replays_to_what_was_published_and_to_the_same_state(
     assert not client.heard["rejected/prices"]
 
     told = cli("inspect", "--state-dir", daemon.state_dir, "--round", 7).stdout
-    assert f"revised from [None, {day(7)[1][1]['outcome']}, None, None] to [None, 99, None, None]" in told
+    assert f"step 1 revised from {day(7)[1][1]['outcome']} to 99 at" in told
     export, output = tmp_path / "export.jsonl", tmp_path / "predictions.jsonl"
     export.write_text(cli("export", "--state-dir", daemon.state_dir).stdout)
     assert summaries("replay", export, "--output", output) == daemon.summaries()
