@@ -1,5 +1,6 @@
 """The public message types: what goes over the bus, into recordings and out of `--json`."""
 
+from collections.abc import Callable
 from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct
@@ -30,6 +31,7 @@ class Message(Struct, omit_defaults=True, gc=False):
     targets: Annotated[list[Target], Meta(description="What each step of a curve is about.")] | None = None
     target: Annotated[Target, Meta(description="In place of a round: what the outcome is of.")] | None = None
     revise: Annotated[bool, Meta(description="Replace an outcome, or advice that is being gathered.")] = False
+    meta: Annotated[Any, Meta(description="Any JSON: journalled, and echoed in the prediction.")] = None
 
 
 def with_whole_round(value: Any) -> Any:
@@ -51,6 +53,7 @@ class Prediction(Struct, omit_defaults=True, frozen=True, gc=False):
         | None
     ) = None
     targets: list[Target] | None = None
+    meta: Annotated[Any, Meta(description="That of the round's advice.")] = None
 
 
 class Recorded(Message, omit_defaults=True, gc=False):
@@ -63,6 +66,13 @@ class Recorded(Message, omit_defaults=True, gc=False):
     # From `export`:
     prediction: Annotated[Prediction, Meta(description="What was published.")] | None = None
     settings: Annotated[dict[str, Any], Meta(description="How the stream learns from here on.")] | None = None
+    shadow: Annotated[dict[str, Any], Meta(description="The advice of shadows.")] | None = None
+    promote: Annotated[list[str], Meta(description="Shadows that vote from here on.")] | None = None
+
+    def only_shadows(self, votes: Callable[[str], bool]) -> bool:
+        """Whether it has advice, and all of that is from shadows."""
+        names = map(str, range(len(self.advice))) if isinstance(self.advice, list) else self.advice or ()
+        return bool(self.advice or self.shadow) and self.features is None and not any(map(votes, names))
 
 
 class Rejection(Struct, omit_defaults=True, frozen=True, gc=False):
@@ -76,6 +86,14 @@ class Rejection(Struct, omit_defaults=True, frozen=True, gc=False):
     count: Annotated[int, Meta(description="How many like remarks this stands for.")] = 1
 
 
+class Advantage(Struct, frozen=True, gc=False):
+    """Our loss less a shadow's, a round, with a 95% interval that is valid however often one looks."""
+
+    mean: float
+    low: float | None
+    high: float | None
+
+
 class ExpertSummary(Struct, frozen=True, gc=False):
     """One expert's standing, over the rounds it took part in."""
 
@@ -86,6 +104,8 @@ class ExpertSummary(Struct, frozen=True, gc=False):
     rmse: float | None = None
     mae: float | None = None
     bias: float | None = None
+    shadow: Annotated[bool, Meta(description="It is scored, and has no weight.")] = False
+    advantage: Advantage | None = None
 
 
 class StepSummary(Struct, frozen=True, gc=False):

@@ -70,6 +70,10 @@ class Learning(Section, frozen=True):
     quantile: Level | None = None
     case_sensitive: bool | None = None
     quantiles: Annotated[tuple[Level, ...], Meta(max_length=MOST_LEVELS)] | None = None  # [] undoes a default
+    shadow: tuple[str, ...] | None = None  # experts that are scored, and do not vote
+
+    def votes(self, expert: str) -> bool:
+        return expert not in (self.shadow or ())
 
     def __post_init__(self) -> None:
         if self.quantiles:
@@ -113,6 +117,11 @@ class StreamSettings(Learning, frozen=True):
             if duration is not None:
                 seconds(duration)
 
+    def votes(self, expert: str) -> bool:
+        """Were one outside `wait_for` to vote, it would do so only in the rounds where it was quick."""
+        unlisted = isinstance(self.wait_for, list) and expert not in self.wait_for
+        return super().votes(expert) and (not unlisted or expert in (self.experts or ()))
+
     def learning(self) -> Learning:
         return Learning(*(getattr(self, name) for name in Learning.__struct_fields__))
 
@@ -128,6 +137,7 @@ class Limits(Section, frozen=True):
     streams: Count = 100_000
     name_length: Annotated[int, Meta(ge=1, le=10_000)] = 256
     round_bytes: Size = "32MB"
+    meta: Size = "4KB"
     steps: Count = 2_000
     open_rounds: Count = 100_000
     open_bytes: Size = "1GB"
@@ -135,7 +145,7 @@ class Limits(Section, frozen=True):
     waiting_targets: Count = 2_000
 
     def __post_init__(self) -> None:
-        for size in (self.payload, self.round_bytes, self.open_bytes):
+        for size in (self.payload, self.round_bytes, self.meta, self.open_bytes):
             size_in_bytes(size)
 
 

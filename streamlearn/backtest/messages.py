@@ -4,8 +4,8 @@ import math
 import time
 from array import array
 from collections import defaultdict, deque
-from collections.abc import Container, Iterator
-from functools import partial
+from collections.abc import Callable, Container, Iterator
+from functools import lru_cache, partial
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -20,7 +20,7 @@ from streamlearn.learner.events import Entry
 from streamlearn.learner.schedule import Schedule
 from streamlearn.messages import Prediction, Recorded, Rejection, RoundId
 from streamlearn.recordings.weight_writer import WeightWriter
-from streamlearn.settings import Learning, parse
+from streamlearn.settings import Learning, StreamSettings, parse
 from streamlearn.store.store import Store
 
 Line = tuple[int, Recorded]
@@ -35,7 +35,7 @@ def play_messages(run: Run, state_dir: Path | None, as_recorded: Container[str] 
     if run.keeps is not None:
         lines = (line for line in lines if line[1].topic is not None or run.keeps(line[1].stream or ""))
     if run.schedule != Schedule():
-        lines = _held_back(lines, run.schedule)
+        lines = _held_back(lines, run.schedule, lru_cache(4096)(run.settings.for_stream))
     points = run.history_points
     with Store.scratch() if state_dir is None else Store.open(state_dir) as store:
         charted = math.inf if points else run.settings.metrics_streams
@@ -170,7 +170,9 @@ class _Player:
         return Backtest({stream.name: stream.core.summary() for stream in streams}, traces)
 
 
-def _held_back(lines: Iterator[Line], schedule: Schedule) -> Iterator[Line]:
+def _held_back(
+    lines: Iterator[Line], schedule: Schedule, settings: Callable[[str], StreamSettings]
+) -> Iterator[Line]:
     """The same lines, with each outcome put off until the schedule reveals it."""
     predicted: dict[str | None, int] = defaultdict(int)
     hidden: dict[str | None, deque[str]] = defaultdict(deque)
@@ -178,7 +180,11 @@ def _held_back(lines: Iterator[Line], schedule: Schedule) -> Iterator[Line]:
     for line, message in lines:
         stream, key = message.stream, (message.stream, str(message.round))
         advises = message.advice is not None or message.features is not None
-        if advises and key not in outcomes:
+        shadows_only = message.only_shadows(settings(stream or "").votes)
+        if shadows_only and outcomes.get(key):  # they spoke after the outcome, and still do
+            outcomes[key].append((line, message))
+            continue
+        if advises and not shadows_only and key not in outcomes:
             predicted[stream] += 1
             hidden[stream].append(key[1])
             outcomes[key] = []
@@ -186,7 +192,7 @@ def _held_back(lines: Iterator[Line], schedule: Schedule) -> Iterator[Line]:
             outcomes[key].append(
                 (line, Recorded(message.round, outcome=message.outcome, revise=message.revise, stream=stream))
             )
-            if advises:
+            if advises or shadows_only:
                 yield line, replace(message, outcome=None)
         else:
             yield line, message

@@ -56,7 +56,13 @@ class ReplayResult:
         learner = Learner(stream=rounds.stream, limits=rounds.limits, **to_builtins(rounds.settings))
         if rounds.columns.steps:
             return feed(learner, rounds.columns, rounds.schedule)
-        handover = Handover(rounds.columns, rounds.round_ids(), rounds.limits.open_rounds, rounds.schedule)
+        handover = Handover(
+            rounds.columns,
+            rounds.round_ids(),
+            rounds.limits.open_rounds,
+            rounds.schedule,
+            rounds.settings.votes,
+        )
         for played in self._again(rounds.player()):
             handover.take(played)
         return handover.hand_to(learner)
@@ -77,7 +83,10 @@ class ReplayResult:
             [
                 row(summary.rule or "", "rule", summary.rounds, summary.loss, summary),
                 row(plain, "baseline", summary.rounds, summary.baseline_loss, summary, "baseline_"),
-                *(row(name, "expert", one.rounds, one.loss, one) for name, one in summary.experts.items()),
+                *(
+                    row(name, "shadow" if one.shadow else "expert", one.rounds, one.loss, one)
+                    for name, one in summary.experts.items()
+                ),
             ]
         )
 

@@ -15,6 +15,7 @@ from streamlearn.learner.history import History, Trace
 from streamlearn.learner.method import method_for, possible_kinds
 from streamlearn.learner.model import Model
 from streamlearn.learner.schedule import Schedule
+from streamlearn.learner.shadows.tables import score_rows
 from streamlearn.messages import Rejection, Summary
 from streamlearn.settings import Learning, Limits
 
@@ -51,7 +52,11 @@ class TablePlayer:
 
     def play(self, name: str, columns: Columns, notify: Notify) -> Iterator[Played]:
         """The stream's next rounds."""
-        player = self.streams.get(name, Evidence())
+        player, settings, shadows = self.streams.get(name, Evidence()), self._settings(name), None
+        if settings.shadow and not all(map(settings.votes, columns.experts)):
+            if not any(map(settings.votes, columns.experts)):
+                raise InputError(f"every expert of stream {name!r} is a shadow, so nobody would vote")
+            columns, shadows = columns.only(settings.votes), columns.only(settings.shadow.__contains__)
         if isinstance(player, Evidence):
             player = (
                 self._start_curves(name, columns)
@@ -63,6 +68,8 @@ class TablePlayer:
             for played in player.play(columns):
                 for remark in played.remarks:
                     notify(played.row, remark)
+                if shadows is not None:
+                    score_rows(played, shadows, notify)
                 yield played
         if _overturned(player):
             self.numeric.add(name)

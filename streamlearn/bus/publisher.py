@@ -10,6 +10,7 @@ import time
 from collections import Counter, OrderedDict, defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import groupby, islice
 from typing import Any, NamedTuple
 
@@ -21,11 +22,14 @@ from streamlearn.bus.link import Link
 from streamlearn.bus.properties import asker_in
 from streamlearn.bus.sender import Outgoing
 from streamlearn.errors import BrokerError, InputError
+from streamlearn.kinds.values import name_experts
 from streamlearn.messages import Recorded
+from streamlearn.settings import Learning
 
 _AHEAD = 400  # messages; Mosquitto queues 1,000 for a client and drops the rest
 _OVERTAKEN = 0.25  # seconds for a rejection that its array overtook; NATS keeps no order between topics
 _NAMELESS = ("too_large", "too_deep", "name_too_long")  # rejections that may not tell their round
+_ROUNDS_REMEMBERED = 100_000
 _MOST_UNCONFIRMED = 1_000  # of one stream, since each is remembered
 
 
@@ -45,7 +49,10 @@ class Silent(NamedTuple):
 
 
 class Publisher:
-    def __init__(self, link: Link, prefix: str, pace: Pace) -> None:
+    def __init__(
+        self, link: Link, prefix: str, pace: Pace, settings: Callable[[str], Learning] = lambda _: Learning()
+    ) -> None:
+        self._settings = lru_cache(4096)(settings)
         self._link, self._prefix, self._pace = link, prefix, pace
         self.rounds = self.predictions = 0
         # Of the messages that get no answer of their own, by what they are:
@@ -63,6 +70,7 @@ class Publisher:
         self._blamed: set[tuple[str, str]] = (
             set()
         )  # advice; if it is predicted after all, its outcome was meant
+        self._speakers: OrderedDict[tuple[str, str], str] = OrderedDict()  # a first one of each recent round
         self._mark = secrets.token_bytes(8)  # correlation data, to tell our answers from other senders'
         self._arrays_out = self._unprobed = 0
         self._heard = asyncio.Event()
@@ -100,7 +108,7 @@ class Publisher:
         await asyncio.sleep(_OVERTAKEN if self._silent else 0)
 
     def _batches(self, messages: Iterable[Recorded]) -> Iterator[list[Recorded]]:
-        messages = (one for one in messages if one.settings is None)  # the daemon has its own
+        messages = (one for one in messages if one.settings is None and not one.promote)  # the daemon's own
         for (_, topic), run in groupby(messages, lambda message: (message.stream, message.topic)):
             while batch := list(islice(run, self._pace.batch if topic is None else 1)):
                 yield batch
@@ -121,7 +129,9 @@ class Publisher:
         number, advised = self._sent + 1, set()
         for message in batch:
             round, what = str(message.round), "other messages" if message.outcome is None else "outcomes"
-            if message.round is not None and (message.advice is not None or message.features is not None):
+            if self._may_go_unanswered(stream, message):
+                what = "other messages"
+            elif message.round is not None and (message.advice is not None or message.features is not None):
                 advised.add(round)
                 is_first, self._unanswered[stream, round] = (stream, round) not in self._unanswered, number
                 if is_first:
@@ -132,8 +142,19 @@ class Publisher:
             self._silent[stream][round] = Silent(number, what)
             self._silent[stream].move_to_end(round)
             self._since_array[stream] += 1
-        body = [replace(message, stream=None, time=None, prediction=None) for message in batch]
+        body = list(map(_as_sent, batch))
         self._publish(stream, body if self._pace.batch > 1 else body[0], advised)
+
+    def _may_go_unanswered(self, stream: str, message: Recorded) -> bool:
+        """Advice from shadows, or from another sender once its round is answered."""
+        if message.only_shadows(self._settings(stream).votes):
+            return True
+        if not (isinstance(message.advice, dict) and message.advice):
+            return False
+        first = self._speakers.setdefault(key := (stream, str(message.round)), next(iter(message.advice)))
+        if len(self._speakers) > _ROUNDS_REMEMBERED:
+            self._speakers.popitem(last=False)
+        return first not in message.advice and key not in self._unanswered
 
     def _publish(self, stream: str, body: Recorded | list[Recorded], advised: set[str]) -> None:
         self._sent += 1
@@ -233,3 +254,8 @@ class Publisher:
     def _progress(self, number: int) -> None:
         self._handled = max(self._handled, number)
         self._heard.set()
+
+
+def _as_sent(line: Recorded) -> Recorded:
+    advice = {**name_experts(line.advice or {}), **line.shadow} if line.shadow else line.advice
+    return replace(line, advice=advice, shadow=None, stream=None, time=None, prediction=None)

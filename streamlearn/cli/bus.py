@@ -44,7 +44,9 @@ def publish(
     if rate and speed:
         raise SettingsError("give --rate or --speed, not both")
     settings, told = load_settings(config, flags), parse({"kind": kind}, Learning).kind
-    publisher = Publisher(Link.passing(settings), settings.prefix, Pace(rate, speed, batch, timeout))
+    publisher = Publisher(
+        Link.passing(settings), settings.prefix, Pace(rate, speed, batch, timeout), settings.for_stream
+    )
     if answers:
         publisher.on_answer = lambda stream, answer: show.print_json({"stream": stream, **answer})
     mapped, foreign = settings.mapped_topics(), set()

@@ -63,7 +63,7 @@ def _variables(names: Iterable[str], section: str = "") -> dict[str, Any]:
         n: v for n in names if (v := os.environ.get(f"STREAMLEARN_{section}{n.upper()}"))
     }
     return {
-        name: value.split(",") if name in ("subtrees", "reply_topics") else value
+        name: value.split(",") if name in ("subtrees", "reply_topics", "shadow") else value
         for name, value in found.items()
     }
 

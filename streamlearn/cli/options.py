@@ -40,6 +40,7 @@ def learning(
     quantiles: Annotated[
         str | None, _learning("Levels to publish, such as 0.1,0.9: on numbers, a band.", "LEVELS")
     ],
+    shadow: Annotated[list[str] | None, _learning("An expert to score, without a vote; repeatable.", "NAME")],
     case_sensitive: Annotated[
         bool | None, Option("--case-sensitive", help='Tell "Up" from "up".', rich_help_panel="Learning")
     ],

@@ -115,7 +115,9 @@ def describe_stream(name: str, summary: Summary) -> list["RenderableType"]:
     if summary.expected_loss != summary.loss:
         totals.insert(1, (f"{summary.rule}, averaged over draws", summary.expected_loss, (None, None)))
     ours = ((n, *map(figure, (x, x / max(summary.rounds, 1), *more[: len(errors)]))) for n, x, more in totals)
-    ranked = sorted(summary.experts.items(), key=lambda item: -item[1].weight)
+    ranked = sorted(
+        (one for one in summary.experts.items() if not one[1].shadow), key=lambda one: -one[1].weight
+    )
     extras = {"pending": summary.pending, "not scored": summary.unscored}
     extras["with an outcome that nobody advised"] = summary.unknown_outcomes
     counts = "".join(f", {count:,} {what}" for what, count in extras.items() if count)
@@ -134,7 +136,21 @@ def describe_stream(name: str, summary: Summary) -> list["RenderableType"]:
         f"\nregret {figure(summary.regret)}{bound}\n",
         table(("expert", "weight", "rounds", word, "regret", *errors), experts),
         *more,
+        *_shadows(summary, word),
     ]
+
+
+def _shadows(summary: Summary, word: str) -> list["RenderableType"]:
+    rows = [
+        (
+            name,
+            *map(figure, (one.rounds, one.loss, one.advantage.mean, one.advantage.low, one.advantage.high)),
+        )
+        for name, one in summary.experts.items()
+        if one.advantage
+    ]
+    headers = "shadow", "rounds", word, "advantage a round", "95% low", "95% high"
+    return ["", table(headers, rows[:_EXPERTS_SHOWN])] if rows else []
 
 
 @contextmanager

@@ -1,5 +1,6 @@
 """Commands on a state directory: `inspect`, `export`, `delete` and `move`."""
 
+import json
 import sys
 from collections.abc import Iterator
 from itertools import zip_longest
@@ -71,12 +72,13 @@ def _show_round(name: str, told: dict[str, Any]) -> None:
     drawn = f" (drawn: {told['expert']})" if "expert" in told else ""
     outcome = "none yet" if told["outcome"] is None else told["outcome"]
     weights = {expert: f"{weight:.4f}" for expert, weight in told["weights"].items()}
-    rows = ((expert, said, weights.get(expert, "asleep")) for expert, said in told["advice"].items())
+    rows = [(expert, said, weights.get(expert, "asleep")) for expert, said in told["advice"].items()]
+    rows += [(expert, said, "shadow") for expert, said in told.get("shadow", {}).items()]
     lines = [f"{name}, round {told['round']}: prediction {told['prediction']}{drawn}, outcome {outcome}"]
     if "correction" in told:
         lines.append(f"blend {told['blend']:.10g}, correction {told['correction']:+.10g}")
     table = show.table(("expert", "advice", "weight then"), rows, words=2)
-    show.show(*map(show.printable, [*lines, *_times(told)]), "", table)
+    show.show(*map(show.printable, [*lines, *_particulars(told)]), "", table)
 
 
 def _show_curve(name: str, told: dict[str, Any]) -> None:
@@ -84,6 +86,7 @@ def _show_curve(name: str, told: dict[str, Any]) -> None:
     from streamlearn.cli import show
 
     advice = {expert: told["advice"][expert] for expert in told["weights"]}
+    advice |= {f"{who} (shadow)": one for who, one in told.get("shadow", {}).items() if type(one) is list}
     steps = told.get("targets") or range(len(told["prediction"]))
     columns = zip_longest(
         steps, map(show.figure, told["prediction"]), told["outcome"] or (), *advice.values()
@@ -91,15 +94,19 @@ def _show_curve(name: str, told: dict[str, Any]) -> None:
     rows = [["-" if cell is None else cell for cell in row] for row in columns]
     rows.append(["shared weight then", "", "", *(f"{weight:.4f}" for weight in told["weights"].values())])
     table = show.table(("target" if "targets" in told else "step", "prediction", "outcome", *advice), rows)
-    show.show(*map(show.printable, [f"{name}, round {told['round']}: a curve", *_times(told)]), "", table)
+    show.show(
+        *map(show.printable, [f"{name}, round {told['round']}: a curve", *_particulars(told)]), "", table
+    )
 
 
-def _times(told: dict[str, Any]) -> Iterator[str]:
+def _particulars(told: dict[str, Any]) -> Iterator[str]:
     if told["predicted_at"]:
         rule = f" by {told['rule']}, version {told['rule_version']}" if told["rule"] else ""
         yield f"predicted at {told['predicted_at']}{rule}"
     if told["outcome_at"]:
         yield f"outcome at {told['outcome_at']}"
+    for key in filter(told.__contains__, ("meta", "shadow_meta", "outcome_meta")):
+        yield f"{key.replace('_', ' ')}: {json.dumps(told[key], ensure_ascii=False)}"
     for one in told.get("revisions", ()):
         if not isinstance(one["outcome"], list):
             yield f"revised from {one['replaces']} to {one['outcome']} at {one['at']}"

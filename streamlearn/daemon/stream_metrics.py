@@ -19,6 +19,7 @@ _MEANINGS = {
     "unscored_rounds_total": "Rounds closed without a score.",
     "unknown_outcomes_total": "Outcomes that no expert had ever advised.",
     "pending_rounds": "Rounds predicted and waiting for an outcome.",
+    "waiting_outcomes": "Outcomes that wait for their advice.",
     "idle_seconds": "Time since the stream last took advice or an outcome.",
     "loss_total": "Loss of the published predictions.",
     "baseline_loss_total": "Loss of the plain vote or mean.",
@@ -35,6 +36,10 @@ _MEANINGS = {
     "expert_regret": "Our expected loss minus the expert's, over the rounds it took part in.",
     "expert_loss_total": "The expert's loss.",
     "expert_rounds_total": "Scored rounds that the expert took part in.",
+    "expert_silence_seconds": "Time from the expert's last advice to the stream's latest round.",
+    "shadow_advantage": "Our loss minus the shadow's, a round.",
+    "shadow_advantage_low": "The lower end of its 95% interval, valid however often one looks.",
+    "shadow_advantage_high": "The upper end of that interval.",
 }
 
 
@@ -54,6 +59,7 @@ class StreamSeries:
             "unscored_rounds_total": totals.unscored,
             "unknown_outcomes_total": totals.unknown_outcomes,
             "pending_rounds": now.pending,
+            "waiting_outcomes": now.waiting_outcomes,
             "idle_seconds": idle_seconds,
             "loss_total": totals.loss,
             "baseline_loss_total": totals.baseline_loss,
@@ -85,6 +91,13 @@ class StreamSeries:
         self._write("expert_regret", labels, [expert.regret for expert in now.heaviest])
         self._write("expert_rounds_total", labels, [expert.rounds for expert in now.heaviest])
         self._write("expert_loss_total", labels, [expert.loss for expert in now.heaviest])
+        silences = [stream.silence.seconds(one.name, one.advantage is not None) for one in now.heaviest]
+        self._write("expert_silence_seconds", labels, silences)
+        for its, expert in zip(labels, now.heaviest, strict=True):
+            if advantage := expert.advantage:
+                for end, value in (("", advantage.mean), ("_low", advantage.low), ("_high", advantage.high)):
+                    if value is not None:
+                        self._write(f"shadow_advantage{end}", [its], [value])
 
     def _write(self, metric: str, labels: list[str], values: list[float]) -> None:
         pairs = zip(labels, values, strict=True)

@@ -14,8 +14,8 @@ class Stored(NamedTuple):
 
     snapshot: bytes
     rounds: dict[str, bytes]  # those that waited then
-    since: Iterator[Entry]
-    last_input: float  # the time of the last of those; 0 for none
+    since: Iterator[tuple[float, Entry]]  # with their times
+    last_input: float  # the last of those; 0 for none
     kept: dict[str, Any]  # by slot, oldest first, as JSON gives them back
 
 

@@ -50,5 +50,7 @@ def _check(where: str, section: StreamSettings, shared: bool) -> None:
         raise SettingsError(
             f"{where}: a stream of mapped topics needs every, outcome and experts with topics"
         )
+    if isinstance(section.wait_for, list) and not any(map(section.votes, section.wait_for)):
+        raise SettingsError(f"{where}: every expert in wait_for is a shadow, so nobody would vote")
     if mapped and section.wait_for:
         raise SettingsError(f"{where}: wait_for joins messages and every makes rounds by the clock; keep one")

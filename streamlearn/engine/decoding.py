@@ -30,13 +30,15 @@ class Decoder:
         self._decode = msgspec.json.Decoder(Message | list[Message]).decode
 
     def check(self, payload: bytes) -> None:
-        self._check_size(payload)
+        if len(payload) > self._largest:
+            raise self._too_large()
         self._check_nesting(payload, 0)
 
     def __call__(self, payload: bytes) -> Message | list[Message]:
-        self._check_size(payload)
-        most = self._limits.batch
-        if len(payload) > 2 * most and payload.count(b",") >= most and _outline(payload)[1] >= most:
+        size, most = len(payload), self._limits.batch
+        if size > self._largest:
+            raise self._too_large()
+        if size > 2 * most and payload.count(b",") >= most and _outline(payload)[1] >= most:
             raise Rejected("too_large", f"the batch has more elements than limits.batch = {most}")
         decoded: Message | list[Message]
         try:
@@ -50,10 +52,9 @@ class Decoder:
             self._check_nesting(payload, len(decoded) + sum([bool(m.advice) for m in decoded]) - 2)
         return decoded
 
-    def _check_size(self, payload: bytes) -> None:
-        if len(payload) > self._largest:
-            detail = f"the payload is larger than limits.payload = {self._limits.payload}"
-            raise Rejected("too_large", f"{detail}; send smaller batches, or raise the limit")
+    def _too_large(self) -> Rejected:
+        detail = f"the payload is larger than limits.payload = {self._limits.payload}"
+        return Rejected("too_large", f"{detail}; send smaller batches, or raise the limit")
 
     def _check_nesting(self, payload: bytes, side_by_side: int) -> None:
         """Counting brackets usually settles it; `side_by_side` of them are known not to nest."""

@@ -14,8 +14,9 @@ from streamlearn.errors import NotYet, Rejected
 from streamlearn.kinds.values import brief, meaning, plain
 from streamlearn.learner import repeats
 from streamlearn.learner.core import Core
-from streamlearn.learner.events import Advice, Event, Outcome, Result
+from streamlearn.learner.events import Advice, Entry, Event, Outcome, Result, ShadowAdvice
 from streamlearn.learner.roster import check_experts, check_name
+from streamlearn.learner.shadows.hearing import split
 from streamlearn.learner.targets import checked_key
 from streamlearn.messages import KindName, Message, RoundId, Target
 from streamlearn.settings import StreamSettings, seconds, size_in_bytes
@@ -30,6 +31,7 @@ class Gathering(Struct, gc=False):
     kind: KindName | None = None
     size: int = 0  # bytes, as JSON
     targets: list[Target] | None = None
+    meta: Any = None
 
 
 class Gatherer:
@@ -40,12 +42,17 @@ class Gatherer:
         self.configure(StreamSettings(), 0.0)
 
     def configure(self, settings: StreamSettings, now: float) -> None:
-        wanted = settings.wait_for
-        self._names = frozenset(wanted if isinstance(wanted, list) else ())
+        wanted, self._votes = settings.wait_for, settings.votes
+        self._names = frozenset(filter(self._votes, wanted) if isinstance(wanted, list) else ())
         self._count = wanted if isinstance(wanted, int) else len(self._names)
         self._deadline = seconds(settings.deadline) if settings.deadline else inf if wanted else 0.0
-        for gathering in self.open.values():  # the clock may have been ahead
-            gathering.started = min(gathering.started, now)
+        for key, gathering in self.open.items():
+            gathering.started = min(gathering.started, now)  # the clock may have been ahead
+            gathering.advice = self._promoted_in(self._archive.recall(key)) | gathering.advice
+
+    def _promoted_in(self, past: Entry | None) -> dict[str, Any]:
+        """What they said as shadows now counts, since they will not say it again."""
+        return {name: one for name, one in ((past and past.shadow) or {}).items() if self._votes(name)}
 
     def restore(self, kept: Any) -> None:
         gathering = msgspec.convert(kept, Gathering)
@@ -63,8 +70,10 @@ class Gatherer:
         key, limits = str(part.round), self._core.limits
         check_experts(len(part.advice), limits)
         gathering = self.open.get(key)
+        past = self._archive.recall(key) if gathering is None else None
+        if (part := split(part, past, self._votes)).shadow and not part.advice:
+            return self._take(part)  # it does not start the deadline
         if gathering is None:
-            past = self._archive.recall(key)
             if past is not None and past.advice is not None:
                 if fresh := self._unheard(part.advice, past.advice):
                     detail = f"{brief(next(iter(fresh)))} spoke after the prediction"
@@ -73,7 +82,7 @@ class Gatherer:
             if past is not None and past.cancel:
                 raise repeats.closed()
             check_name(key, "the round's id", limits)
-            gathering = Gathering(part.round, now, {})
+            gathering = Gathering(part.round, now, self._promoted_in(past))
         if gathering.targets is not None and not repeats.same_targets(part.targets, gathering.targets):
             raise Rejected("conflict", "the round already has other targets; its senders must agree on them")
         for target in part.targets or ():
@@ -83,7 +92,8 @@ class Gatherer:
         for name in fresh:
             check_name(name, "an expert's name", limits)
         check_experts(heard, limits)
-        size = len(msgspec.json.encode(fresh))
+        meta = _joined(gathering.meta, part.meta) if fresh else gathering.meta
+        size = len(msgspec.json.encode(fresh if meta is gathering.meta else (fresh, part.meta)))
         size -= (
             len(msgspec.json.encode({name: gathering.advice[name] for name in replaced})) if replaced else 0
         )
@@ -91,13 +101,17 @@ class Gatherer:
             raise Rejected(
                 "too_large", f"the round's advice passes limits.round_bytes = {limits.round_bytes}"
             )
-        if part.outcome is not None:
+        if part.shadow:
+            self._take(ShadowAdvice(part.round, part.shadow, part.targets, part.outcome, part.revise))
+        elif part.outcome is not None:
             self._take(Outcome(part.round, part.outcome, None, part.revise))
         kind, targets = part.kind or gathering.kind, gathering.targets or part.targets
         if heard >= self._count and all(name in fresh or name in gathering.advice for name in self._names):
-            return self._complete(Advice(gathering.round, gathering.advice | fresh, None, kind, targets))
+            return self._complete(
+                Advice(gathering.round, gathering.advice | fresh, None, kind, targets, meta=meta)
+            )
         gathering.advice |= fresh
-        gathering.targets = targets
+        gathering.targets, gathering.meta = targets, meta
         gathering.kind, gathering.size, self._bytes = kind, gathering.size + size, self._bytes + size
         self.open[key] = gathering
         self._archive.keep(SLOT + key, gathering)
@@ -125,7 +139,9 @@ class Gatherer:
         """The advice of those who have spoken."""
         key, oldest = next(iter(self.open.items()))
         self.drop(key)
-        return Message(oldest.round, oldest.advice, kind=oldest.kind, targets=oldest.targets)
+        return Message(
+            oldest.round, oldest.advice, kind=oldest.kind, targets=oldest.targets, meta=oldest.meta
+        )
 
     def _unheard(self, advice: dict[str, Any], heard: dict[str, Any], revise: bool = False) -> dict[str, Any]:
         """From the experts who speak for the first time. What the others said stands, unless revised."""
@@ -138,3 +154,10 @@ class Gatherer:
                     "conflict", f"{brief(name)} already advised {brief(heard[name])} for this round"
                 )
         return {name: plain(value) for name, value in advice.items() if name not in heard or name in changed}
+
+
+def _joined(first: Any, then: Any) -> Any:
+    """Senders' objects are merged. Otherwise, and for each key, the first stands."""
+    if type(first) is dict and type(then) is dict:
+        return then | first
+    return then if first is None else first

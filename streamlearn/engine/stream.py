@@ -1,6 +1,6 @@
 """One stream in the engine: turns messages, deadlines and ticks into events for its core."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from math import inf
 from typing import Any
 
@@ -12,15 +12,18 @@ from streamlearn.engine import clock, gathering
 from streamlearn.engine.answers import Answers
 from streamlearn.engine.archive import StreamArchive
 from streamlearn.engine.checked_settings import CheckedSettings
-from streamlearn.errors import NotYet, Rejected, StoreError
+from streamlearn.engine.silence import Silence
+from streamlearn.errors import NotYet, Rejected, SettingsError, StoreError
 from streamlearn.kinds.values import name_experts
 from streamlearn.learner import snapshot
 from streamlearn.learner.core import Core
-from streamlearn.learner.events import Advice, Cancel, Declare, Entry, Event, Outcome, Result, Retire
+from streamlearn.learner.events import Advice, Cancel, Declare, Entry, Event, Outcome, Promote, Result, Retire
+from streamlearn.learner.model import Model as LearntModel
 from streamlearn.learner.roster import check_experts
+from streamlearn.learner.shadows.promotion import check_room
 from streamlearn.messages import Message, Prediction, Recorded, Rejection
 from streamlearn.pac.models import Model
-from streamlearn.settings import Learning, Limits
+from streamlearn.settings import Learning, Limits, size_in_bytes
 
 Tap = Callable[[str, Entry | None], None]  # hears each entry that a stream accepts; None when it is deleted
 _OVERDUE_SLOT = "overdue"
@@ -30,6 +33,7 @@ _RETRY_PAUSE = 0.2  # seconds
 class Saved(Struct):
     core: snapshot.Snapshot
     last_input: float
+    silence: Silence | None = None
 
 
 class Stream:
@@ -39,6 +43,7 @@ class Stream:
         self.name, self.archive, self._answers, self._tap = archive.name, archive, answers, tap
         self.core = Core(self.name, Learning(), limits, archive, points)
         self.last_input = 0.0  # when it last took advice or an outcome
+        self.silence, self._now = Silence(), 0.0
         self.saved_changes = 0
         self.touched = False  # since the engine last looked
         self.wake = inf  # when the engine will next look at it
@@ -55,18 +60,33 @@ class Stream:
         self, checked: CheckedSettings, seed: int, learning: Learning | None = None
     ) -> Callable[[float], None]:
         """Do all that new settings can refuse, and return the rest. An unset seed stays as it was."""
+        follows_export = learning is not None  # which names its own promotions
         settings, core = learning or checked.settings.for_stream(self.name).learning(), self.core
         seed = next(one for one in (settings.seed, core.settings.seed, seed) if one is not None)
         learning, limits = replace(settings, seed=seed), checked.settings.limits
         relearnt = core.prepare(learning, limits) if learning != core.settings else None
+        rising = [] if follows_export else self._rising(checked, relearnt.model if relearnt else core.model)
 
         def change(now: float) -> None:
             if relearnt:
                 core.adopt(relearnt)
             core.limit(limits)
+            if rising:
+                self.take(Promote(rising))
             self.assemble_with(checked, now)
 
         return change
+
+    def _rising(self, checked: CheckedSettings, model: LearntModel | None) -> list[str]:
+        """The shadows that these settings promote."""
+        shadows = model.shadows.records if model else self.core.settings.shadow or ()
+        if rising := sorted(filter(checked.settings.for_stream(self.name).votes, shadows)) if shadows else []:
+            self.core.rebuild()
+            try:
+                check_room(model, rising, checked.settings.limits)
+            except Rejected as refusal:
+                raise SettingsError(f"stream {self.name!r} cannot promote: {refusal.detail}") from None
+        return rising
 
     def assemble_with(self, checked: CheckedSettings, now: float) -> None:
         settings = checked.settings.for_stream(self.name)
@@ -89,27 +109,33 @@ class Stream:
 
     def take(self, event: Event) -> Result:
         result = self.core.take(event)
-        for remark in result.remarks:
-            self._answers.reject(self.name, remark)
-        if result.entry is not None:
+        if result.remarks:
+            for remark in result.remarks:
+                self._answers.reject(self.name, remark)
+        if (entry := result.entry) is not None:
             self.touched = True
+            if entry.shadow or not 0.0 <= self._now - self.silence.full_round < 1.0:  # a second is enough
+                self.silence.hear(entry, self.core, self._now)
             if self._tap:
-                for entry in (result.entry, *result.more):
-                    self._tap(self.name, entry)
+                for one in (entry, *result.more):
+                    self._tap(self.name, one)
         return result
 
     def accept(self, message: Message, now: float) -> Prediction | None:
         """Take a message's parts in order: its kind and round, its cancellation, its retirements."""
         if self._overdue:
             self._catch_up(now)
+        self._now, meta = now, None if message.meta is None else self._meta_of(message)
         round, kind, outcome = message.round, message.kind, None if message.cancel else message.outcome
         advice = self._advice_in(message) if type(message.advice) is list or self._models else message.advice
+        if advice is None and type(message) is Recorded and message.shadow:
+            advice = {}
         if message.target is not None:
             if outcome is None or advice is not None or round is not None:
                 raise Rejected(
                     "bad_message", 'a "target" goes with an "outcome" alone; a curve has "targets"'
                 )
-            result = self.take(Outcome(None, outcome, kind, message.revise, message.target))
+            result = self.take(Outcome(None, outcome, kind, message.revise, message.target, meta))
             self.last_input, self.touched = now, True
         elif advice is None and outcome is None:
             result = self._accept_bare(message)
@@ -117,11 +143,13 @@ class Stream:
             raise Rejected("bad_message", 'advice or an outcome needs a "round": a string or an integer')
         else:
             if advice is None:
-                result = self.take(Outcome(round, outcome, kind, message.revise))  # type: ignore[arg-type]
+                result = self.take(Outcome(round, outcome, kind, message.revise, None, meta))  # type: ignore[arg-type]
             else:
                 event = Advice(round, advice, outcome, kind, message.targets, message.revise)  # type: ignore[arg-type]
-                if type(message) is Recorded and message.prediction:
-                    event.published = replace(message.prediction, round=round)
+                event.meta = meta
+                if type(message) is Recorded:
+                    event.published = message.prediction and replace(message.prediction, round=round)
+                    event.shadow = message.shadow
                 result = self._gatherer().add(event, now) if self._gathers else self.take(event)
             self.last_input, self.touched = now, True
         if message.cancel and round is not None:
@@ -134,6 +162,16 @@ class Stream:
             self.clock.forget(entry.retire or [])
         return result.prediction
 
+    def _meta_of(self, message: Message) -> Any:
+        """One that is too large is left out, since the round can do without it."""
+        limits = self.core.limits
+        if (size := len(msgspec.json.encode(message.meta))) <= size_in_bytes(limits.meta):
+            return message.meta
+        detail = f"meta is left out: its {size:,} bytes are more than limits.meta = {limits.meta}"
+        round = message.round if len(str(message.round)) <= limits.name_length else None
+        self._answers.reject(self.name, Rejection("too_large", detail, round, accepted=True))
+        return None
+
     def _advice_in(self, message: Message) -> dict[str, Any] | None:
         advice = message.advice
         if isinstance(advice, list):
@@ -144,6 +182,8 @@ class Stream:
         return {name: model.answer(message.features) for name, model in self._models.items()} | (advice or {})
 
     def _accept_bare(self, message: Message) -> Result:
+        if type(message) is Recorded and message.promote:
+            return self.take(Promote(message.promote))
         if message.kind is not None:
             return self.take(Declare(message.kind))
         if message.features is not None and not message.cancel:
@@ -189,11 +229,12 @@ class Stream:
     def _play(self, made: Message, now: float) -> None:
         """A round's advice, or the reading that scores it, if there was one."""
         assert made.round is not None
+        self._now = now
         if made.advice == {} and self.clock:
             raise Rejected("no_advice", "nobody is awake: no mapped expert has sent a fresh value")
         if isinstance(made.advice, dict):
             if prediction := self.take(
-                Advice(made.round, made.advice, None, made.kind, made.targets)
+                Advice(made.round, made.advice, None, made.kind, made.targets, meta=made.meta)
             ).prediction:
                 self._answers.ready.append((self.name, prediction))
                 self.last_input = now
@@ -210,7 +251,8 @@ class Stream:
         """Gives about how many bytes that took."""
         state, rounds = snapshot.save(self.core)
         afresh = self.core.changes != self.saved_changes
-        encoded = msgspec.json.encode(Saved(state, self.last_input))
+        self.silence.tidy(self.core)
+        encoded = msgspec.json.encode(Saved(state, self.last_input, self.silence))
         self.archive.save(encoded, rounds, afresh)
         self.saved_changes, size = self.core.changes, len(encoded) + sum(map(len, rounds.values()))
         if (position := self.archive.checkpoint_due(size)) is not None:
@@ -223,7 +265,8 @@ class Stream:
             saved = msgspec.json.decode(stored.snapshot, type=Saved)
         except msgspec.DecodeError as error:
             raise StoreError(f"the snapshot of stream {self.name!r} cannot be used: {error}") from None
-        snapshot.restore(self.core, saved.core, stored.rounds, stored.since)
+        self.silence = saved.silence or Silence(saved.last_input, saved.last_input)
+        snapshot.restore(self.core, saved.core, stored.rounds, self._heard_again(stored.since))
         self.last_input = stored.last_input or saved.last_input
         for slot, value in stored.kept.items():
             if slot == _OVERDUE_SLOT:
@@ -232,6 +275,11 @@ class Stream:
                 self._gatherer().restore(value)
             else:
                 self._clock().restore(slot, value)
+
+    def _heard_again(self, since: Iterator[tuple[float, Entry]]) -> Iterator[Entry]:
+        for time, entry in since:
+            yield entry
+            self.silence.hear(entry, self.core, time)
 
     def delete(self) -> None:
         self.archive.delete()

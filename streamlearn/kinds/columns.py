@@ -47,6 +47,17 @@ class Columns:
             self, advice=self.advice[rows], outcomes=self.outcomes[rows], original=original, hidden=hidden
         )
 
+    def only(self, wanted: Callable[[str], bool]) -> Self:
+        """These experts' columns."""
+        whole, kept = self.original, [column for column, name in enumerate(self.experts) if wanted(name)]
+
+        def original(row: int) -> Row:
+            advice, outcome = (whole or self.row)(row)
+            return {name: value for name, value in advice.items() if wanted(name)}, outcome
+
+        experts = [self.experts[column] for column in kept]
+        return replace(self, experts=experts, advice=self.advice[:, kept], original=whole and original)
+
     def value(self, cell: float) -> Value:
         if self.spellings is not None:
             return self.spellings[int(cell)]

@@ -97,6 +97,16 @@ class Distribution(Vocabulary):
         codes = np.array(self.places(columns.labels), np.float64)
         return Cells(columns.advice, columns.outcomes, codes[:0], codes, places=np.argsort(codes).tolist())
 
+    def score_shadow(self, round: Round, said: Any, outcome: Any) -> tuple[float, ...]:
+        labels, truth = sorted(said), self.label(outcome)
+        place = labels.index(truth) if truth in said else -1
+        return (self.expected_loss(round, 0.0, [said[label] for label in labels], place, False),)
+
+    def expected_loss(
+        self, round: Round, prediction: float, forecast: Any, outcome: float, draws: bool
+    ) -> float:
+        return distribution_loss(round, forecast, int(outcome))
+
     def describe(self, round: RoundId, prediction: float, expert: str | None, forecast: Any) -> Prediction:
         probabilities = dict(zip(self.texts, forecast.tolist(), strict=False))
         return Prediction(round, self.spellings[int(prediction)], None, probabilities)

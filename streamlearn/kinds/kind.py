@@ -49,6 +49,7 @@ class Kind(ABC):
     answers_with_a_number: ClassVar[bool] = False  # and its outcomes are numbers
     drawn: ClassVar[bool] = False  # whether advice can only be drawn from, not mixed
     has_curves: ClassVar[bool] = False  # whether advice may be a list, with a value for each step
+    surprise: ClassVar[float] = 1.0  # a loss that one rare outcome can bring; 0 if that depends on the units
     extras: ClassVar[tuple[str, ...]] = ()  # settings that add to each answer, and change no prediction
 
     # Compiled:
@@ -180,6 +181,29 @@ class Kind(ABC):
 
     def calibration(self, round: Any) -> Calibration:
         return Calibration()
+
+    # Shadows. They are scored outside the loop, so that they bring no column, label or level into it.
+
+    def shadow_complaint(self, value: Any) -> str | None:
+        """Why this advice cannot be scored."""
+        return self.complaint(value) if self.read(value) is None else None
+
+    @abstractmethod
+    def score_shadow(self, round: Round, said: Any, outcome: Any) -> tuple[float, ...]:
+        """The loss of advice that was read, then what else to add up; nothing if it has no loss."""
+
+    @abstractmethod
+    def expected_loss(
+        self, round: Round, prediction: float, forecast: Any, outcome: float, draws: bool
+    ) -> float:
+        """Of what a slot has published, as `judge` finds it."""
+
+    def shadow_figures(self, rounds: int, sums: list[float]) -> tuple[float, ...]:
+        """What `figures` gives for an expert, from the sums after the loss."""
+        return ()
+
+    def credit(self, round: Any, column: int, sums: list[float]) -> None:  # noqa: B027
+        """Give those sums to an expert that is promoted."""
 
     # Answering.
 

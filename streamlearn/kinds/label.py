@@ -107,6 +107,14 @@ class Label(Vocabulary):
         )
         return Cells(columns.advice, columns.outcomes, advice_codes, outcome_codes, offset=1)
 
+    def score_shadow(self, round: Round, said: Any, outcome: Any) -> tuple[float, ...]:
+        return (float(said != self.label(outcome)),)
+
+    def expected_loss(
+        self, round: Round, prediction: float, forecast: Any, outcome: float, draws: bool
+    ) -> float:
+        return 1.0 - (forecast[int(outcome)] if draws and outcome >= 0 else prediction == outcome)
+
     def describe(self, round: RoundId, prediction: float, expert: str | None, forecast: Any) -> Prediction:
         texts, shares, code = self.texts, forecast.tolist(), int(prediction)
         if len(shares) == 2 and shares[0] and shares[1]:  # the usual cases, at a third of the cost

@@ -98,6 +98,7 @@ class Number(Kind):
     losses: ClassVar[tuple[str, ...]] = ("square", "absolute", "percentage", "pinball")
     extras: ClassVar[tuple[str, ...]] = ("quantiles",)
     answers_with_a_number, has_curves = True, True
+    surprise = 0.0
     round_type: ClassVar[type[Round]] = NumberRound
     shape, pool, forecast, decide, scorable, judge = shape, mix, forecast, decide, scorable, judge
 
@@ -143,6 +144,24 @@ class Number(Kind):
             with suppress(Rejected):
                 codes[1, index] = self.read_outcome(value)
         return Cells(columns.advice, columns.outcomes, *codes)
+
+    def score_shadow(self, round: Round, said: Any, outcome: Any) -> tuple[float, ...]:
+        if not scorable(round, truth := self.read_outcome(outcome)):
+            return ()
+        error = said - truth
+        return self.expected_loss(round, said, None, truth, False), error, abs(error), error * error
+
+    def expected_loss(
+        self, round: Round, prediction: float, forecast: Any, outcome: float, draws: bool
+    ) -> float:
+        return number_loss(number_shape(round, outcome), prediction - outcome)
+
+    def shadow_figures(self, rounds: int, sums: list[float]) -> tuple[float, ...]:
+        return _means(rounds, *sums) if sums else ()
+
+    def credit(self, round: Any, column: int, sums: list[float]) -> None:
+        if sums:
+            round.errors.experts[:, column] += sums
 
     def describe(self, round: RoundId, prediction: float, expert: str | None, forecast: Any) -> Prediction:
         return Prediction(round, prediction)

@@ -15,7 +15,7 @@ from streamlearn.kinds.kind import Packer, Verdict
 from streamlearn.kinds.number import Number
 from streamlearn.kinds.values import as_label, as_number, brief
 from streamlearn.rules.losses import Loss, chance_loss, chance_slope
-from streamlearn.rules.rule import Rule
+from streamlearn.rules.rule import Round, Rule
 from streamlearn.settings import Learning
 
 _OUTCOMES = {"1": 1.0, "0": 0.0, "yes": 1.0, "no": 0.0}  # as labels, of which true is 1
@@ -40,7 +40,7 @@ class Probability(Number):
     plural = "probabilities"
     expected = "a probability from 0 to 1"
     losses = ("square", "log")
-    narrows = Number
+    narrows, surprise = Number, 1.0
     judge = judge
 
     @classmethod
@@ -61,6 +61,13 @@ class Probability(Number):
             detail = f"the outcome {brief(value)} is not 1, 0, true, false, yes or no"
             raise Rejected("unusable_outcome", f"{detail}, which this probability stream takes")
         return outcome
+
+    def expected_loss(
+        self, round: Round, prediction: float, forecast: Any, outcome: float, draws: bool
+    ) -> float:
+        if int(round.loss_code) == Loss.LOG:
+            return chance_loss(prediction, outcome)
+        return super().expected_loss(round, prediction, forecast, outcome, draws)
 
     def packer(self, experts: int) -> tuple[Packer, Any]:
         pack, asleep = super().packer(experts)

@@ -124,10 +124,28 @@ class Quantiles(Number):
             self.restore(self._levels_with(usable))
 
     def encode(self, said: Sequence[Said], advice: Floats, columns: list[int]) -> None:
-        ours = self.levels
-        # Sorted again, because interpolation may round a value past its neighbour.
-        rows = [values if its == ours else np.sort(np.interp(ours, its, values)) for its, values in said]
-        advice.T[columns] = rows
+        advice.T[columns] = [self._at_our_levels(*one) for one in said]
+
+    def _at_our_levels(self, its: tuple[float, ...], values: list[float]) -> Any:
+        """Sorted again, because interpolation may round a value past its neighbour."""
+        return values if its == self.levels else np.sort(np.interp(self.levels, its, values))
+
+    def shadow_complaint(self, value: Any) -> str | None:
+        if (said := self.read(value)) is None:
+            return self.complaint(value)
+        return next((detail for _, detail in self.vet({"": said}, Limits()).values()), None)
+
+    def score_shadow(self, round: Round, said: Any, outcome: Any) -> tuple[float, ...]:
+        if said[0][0] > self.levels[0] or said[0][-1] < self.levels[-1]:
+            return ()
+        return (
+            self.expected_loss(round, 0.0, self._at_our_levels(*said), self.read_outcome(outcome), False),
+        )
+
+    def expected_loss(
+        self, round: Round, prediction: float, forecast: Any, outcome: float, draws: bool
+    ) -> float:
+        return mean_pinball(self.levels, forecast, outcome)  # type: ignore[arg-type]
 
     def prepare(self, columns: Columns) -> Columns:
         """Each expert's values in order; odd for one that lacks some level or has an unusable value."""

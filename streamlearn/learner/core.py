@@ -8,6 +8,7 @@ rule builds a new model from the journal, and so does a revision, once new advic
 import logging
 from collections import OrderedDict
 from collections.abc import Callable
+from functools import partial
 from operator import countOf
 
 from msgspec.structs import replace
@@ -18,13 +19,26 @@ from streamlearn.kinds.kind import Certainty
 from streamlearn.kinds.values import brief, is_real_number, plain
 from streamlearn.learner import choosing, outcomes, rebuilding, repeats
 from streamlearn.learner.curves import advising
-from streamlearn.learner.events import Advice, Cancel, Declare, Entry, Event, Outcome, Result, Retire, key_of
+from streamlearn.learner.events import (
+    Advice,
+    Cancel,
+    Declare,
+    Entry,
+    Event,
+    Outcome,
+    Promote,
+    Result,
+    Retire,
+    ShadowAdvice,
+    key_of,
+)
 from streamlearn.learner.history import History, Trace
 from streamlearn.learner.journal import Journal, void_checkpoints
 from streamlearn.learner.method import possible_kinds
 from streamlearn.learner.model import Model, expired
 from streamlearn.learner.relearning import Relearnt
 from streamlearn.learner.roster import check_experts, check_name
+from streamlearn.learner.shadows import hearing, promotion
 from streamlearn.learner.totals import Carried, Standing, standing
 from streamlearn.messages import KindName, Rejection, RoundId, Summary, Value
 from streamlearn.settings import Learning, Limits
@@ -61,16 +75,22 @@ class Core:
             return self._cancel(event.round, event.begun)
         if type(event) is Retire:
             return self._retire(event.experts)
+        if type(event) is ShadowAdvice:
+            return hearing.hear(self, event)
+        if type(event) is Promote:
+            return promotion.promote(self, event.experts)
         assert type(event) is Declare
         choosing.find_kind(self, None, None, event.kind)
         return Result()
 
-    def advise(self, event: Advice) -> Result:
+    def advise(self, event: Advice, split: bool = False) -> Result:
         round, advice, outcome = event.round, event.advice, event.outcome
         key, model = str(round), self.model
         if len(key) > self.limits.name_length or not key.isascii():
             check_name(key, "the round's id", self.limits)
         past = self.journal.recall(key)
+        if (self.settings.shadow or event.shadow or (past is not None and past.shadow)) and not split:
+            return hearing.advise(self, event, past, partial(self.advise, split=True))
         if past is not None or (model is not None and (key in model.open or key in model.early)):
             past = repeats.past_of(key, past, model, advice)
             if repeats.is_old_advice(past, event, self.settings):
@@ -96,13 +116,18 @@ class Core:
         if model is None or event.kind or (self.provisional and (awake is None or is_real_number(outcome))):
             before, model = model, choosing.find_kind(self, advice, outcome, event.kind)
             if model is None:
-                return self._hold(key, Entry(round, advice, outcome, revise=event.revise))
+                entry = Entry(round, advice, outcome, revise=event.revise, shadow=event.shadow)
+                return self._hold(key, replace(entry, meta=event.meta))
             awake = awake if model is before else None
         if awake is None:
             awake = model.stage(round, advice, outcome)
-        entry = Entry(round, advice, outcome, model.advise(key, round, awake, outcome, event.published))
-        if event.revise:
-            entry.revise = True
+        entry = Entry(round, advice, outcome)
+        if event.revise or event.shadow:
+            entry.revise, entry.shadow = event.revise, event.shadow
+            model.hear_shadows(key, entry)
+        entry.prediction = model.advise(key, round, awake, outcome, event.published)
+        if event.meta is not None:
+            entry.prediction = replace(entry.prediction, meta=event.meta)
         if self.journal.explains:
             model.explain(entry, awake)
         self.journal.record(key, entry)
@@ -139,7 +164,14 @@ class Core:
         if self._rebuild:
             self._wait_for_rebuild()
         round, outcome, model = event.round, event.outcome, self.model
-        if model is None or self.curves or round is None or event.revise or event.kind:
+        if (
+            model is None
+            or self.curves
+            or round is None
+            or event.revise
+            or event.kind
+            or event.meta is not None
+        ):
             return outcomes.settle(self, event)
         if (key := str(round)) not in model.open or (self.provisional and is_real_number(outcome)):
             return outcomes.settle(self, event)
@@ -156,7 +188,7 @@ class Core:
         return Result(None, entry)
 
     def _retire(self, names: list[str]) -> Result:
-        seated = self.model.combiner.roster.columns if self.model else {}
+        seated = self.model.combiner.roster.columns.keys() | self.model.shadows.records if self.model else ()
         result = Result()
         if strangers := [name for name in names if name not in seated]:
             detail = f"the stream has no expert {brief(min(strangers))} to retire"
@@ -185,7 +217,7 @@ class Core:
         if self.model is not None:
             self.model.replay(entry, as_published)
             self.set_stale(self.stale or entry.replaces is not None)
-        elif (key := key_of(entry)) is not None:
+        elif (key := key_of(entry)) is not None and not (entry.shadow and entry.advice is None):
             self.remember(key)
         for name in entry.retire or ():
             self.carried.experts.pop(name, None)

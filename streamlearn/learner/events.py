@@ -20,6 +20,20 @@ class Advice(Struct, gc=False):
     targets: list[Target] | None = None
     revise: bool = False  # the outcome
     published: Prediction | None = None  # from an export: it stands in for ours
+    shadow: dict[str, Any] | None = None  # advice that does not vote, whatever the settings
+    meta: Any = None
+
+
+class ShadowAdvice(Struct, gc=False):
+    """It gets no prediction. Unless `alone` in its message, it is never refused, only remarked on."""
+
+    round: RoundId
+    advice: dict[str, Any]
+    targets: list[Target] | None = None
+    outcome: Outcomes | None = None
+    revise: bool = False
+    meta: Any = None
+    alone: bool = False
 
 
 class Outcome(Struct, gc=False):
@@ -30,6 +44,7 @@ class Outcome(Struct, gc=False):
     kind: KindName | None = None
     revise: bool = False
     target: Target | None = None
+    meta: Any = None
 
 
 class Cancel(Struct, gc=False):
@@ -41,11 +56,17 @@ class Retire(Struct, gc=False):
     experts: list[str]
 
 
+class Promote(Struct, gc=False):
+    """Let these shadows vote. One that the settings name stays a shadow."""
+
+    experts: list[str]
+
+
 class Declare(Struct, gc=False):
     kind: KindName
 
 
-Event = Advice | Outcome | Cancel | Retire | Declare
+Event = Advice | ShadowAdvice | Outcome | Cancel | Retire | Promote | Declare
 
 
 class Entry(Struct, omit_defaults=True, gc=False):
@@ -67,6 +88,10 @@ class Entry(Struct, omit_defaults=True, gc=False):
     replaces: Outcomes | None = None  # what had been taken for the outcome
     settings: Learning | None = None  # from here on
     relearnt: bool = False  # under those, so the rounds before count as a backtest
+    shadow: dict[str, Any] | None = None  # the shadows' advice
+    shadow_targets: list[Target] | None = None  # where that came without the round's own
+    promote: list[str] | None = None
+    meta: Any = None  # unless the prediction has it
 
 
 def key_of(entry: Entry) -> str | None:

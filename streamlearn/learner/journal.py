@@ -64,7 +64,8 @@ def merge(entries: Iterable[Entry]) -> Entry:
     for entry in entries:
         for field, value, unset in zip(Entry.__struct_fields__, astuple(entry), _UNSET, strict=True):
             if value is not unset:
-                setattr(whole, field, overlaid(getattr(whole, field), value))
+                old = getattr(whole, field)
+                setattr(whole, field, old | value if old and field == "shadow" else overlaid(old, value))
     return whole
 
 

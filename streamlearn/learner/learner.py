@@ -14,14 +14,16 @@ from typing import Any, Self
 import msgspec
 import numpy as np
 from msgspec import Struct
+from msgspec.structs import replace
 
 from streamlearn.errors import InputError, Rejected, StoreError
 from streamlearn.kinds.values import brief, is_curve, name_experts, plain
 from streamlearn.learner import snapshot
 from streamlearn.learner.core import Core
-from streamlearn.learner.events import Advice, Cancel, Outcome, Retire
+from streamlearn.learner.events import Advice, Cancel, Outcome, Promote, Retire
 from streamlearn.learner.memory_journal import MemoryJournal, SavedJournal
 from streamlearn.learner.model import Rounds
+from streamlearn.learner.shadows.promotion import check_room
 from streamlearn.messages import Prediction, Rejection, RoundId, Summary, with_whole_round
 from streamlearn.settings import Learning, Limits, parse
 
@@ -52,7 +54,8 @@ class Learner:
 
     The settings are `kind`, `rule`, `loss`, `seed`, `case_sensitive`, and the rules' `epsilon`, `eta`,
     `alpha`, `penalty` and `quantile`. `quantiles` adds a band to numbers, or sets the levels of advice
-    that is quantiles. Draws depend on `seed` and `stream`. A refused input raises `Rejected`.
+    that is quantiles. Draws depend on `seed` and `stream`.
+    The experts in `shadow` are scored, and do not vote. A refused input raises `Rejected`.
     """
 
     def __init__(self, *, stream: str = "default", limits: Limits | None = None, **settings: Any) -> None:
@@ -68,6 +71,7 @@ class Learner:
         """Answer a round. The same advice again gets the same prediction again.
 
         A list from each expert is a curve, and `targets` may say what each of its steps is about.
+        Shadows may also speak in a call of their own, up to the outcome; that call returns None.
         """
         named = advice.copy() if type(advice) is dict else name_experts(advice)
         try:
@@ -105,6 +109,17 @@ class Learner:
     def retire(self, *experts: str) -> None:
         """Remove experts. One that speaks again joins as a newcomer."""
         _report(self._core.take(Retire([str(name) for name in experts])).remarks)
+
+    def promote(self, *experts: str) -> None:
+        """Let shadows vote. They keep their records, and get the weights that those would have earned."""
+        core, shadows = self._core, self._core.settings.shadow or ()
+        if strangers := [name for name in experts if name not in shadows]:
+            raise Rejected("unknown_expert", f"the stream has no shadow {brief(strangers[0])} to promote")
+        core.rebuild()
+        check_room(core.model, experts, core.limits)
+        rest = tuple(name for name in shadows if name not in experts)
+        core.adopt(core.prepare(replace(core.settings, shadow=rest), core.limits))
+        core.take(Promote(list(experts)))
 
     def cancel(self, round: RoundId) -> None:
         """Close an open round without a score."""

@@ -1,6 +1,7 @@
 """The numbers that the compiled loop works on, and how they grow with a stream's experts and labels."""
 
 import hashlib
+from collections.abc import Sequence
 from math import nan
 from typing import Self
 
@@ -77,6 +78,7 @@ class Memory:
         self.experts, self.shape = experts, self._kind.shape(columns_for(experts), outputs)
         start = padded(self._kind.round_type.size(self.shape))
         end = start + padded(self.rule.state.size(self.shape))
+        self._baselines: list[Floats] = []
         self.cells, self.by_step, record_size = self._with_steps(end)
         self.round = round = self._kind.round_type(self.cells, self.shape)
         self.scores, self.state = round.scores, self.rule.state(self.cells[start:], self.shape)
@@ -139,11 +141,20 @@ class Memory:
         """The loop takes a power of two."""
         return Window.blank(self.shape, self.rule, 1 << (rounds - 1).bit_length())
 
-    def weights(self) -> Floats:
-        """The weights, were everyone awake."""
-        if self.experts:
+    def baselines(self) -> list[Floats]:
+        """The cells that score the plain mean or vote."""
+        if not self._baselines:
+            parts = [self.round, self.by_step["scores"]] if self.steps else [self.round]
+            self._baselines = [one for part in parts for name, _, one in part.leaves() if "baseline" in name]
+        return self._baselines
+
+    def weights(self, asleep: Sequence[int] = ()) -> Floats:
+        """The weights, were everyone awake but these columns."""
+        if self.experts > len(asleep):
             window = self.window_for(1)
             window.slots.advice[0, 0, : self.experts] = 0.0
+            for column in asleep:
+                window.slots.advice[0, 0, column] = nan
             self.loop(self.cells, window.cells, 0, ONLY_WEIGH, 0, 0, 1)
         return self.round.weights[: self.experts].copy()
 

@@ -11,6 +11,7 @@ from typing import Any, Self
 
 import msgspec
 
+from streamlearn.compiled import Floats
 from streamlearn.compiled.loop import UNSCORED
 from streamlearn.errors import Rejected
 from streamlearn.kinds import kind_for
@@ -21,6 +22,8 @@ from streamlearn.learner.events import Entry, key_of
 from streamlearn.learner.history import History, Trace
 from streamlearn.learner.memory import Memory
 from streamlearn.learner.method import rule_for
+from streamlearn.learner.shadows.records import Shadows
+from streamlearn.learner.targets import target_key
 from streamlearn.messages import ExpertSummary, Outcomes, Prediction, Rejection, RoundId, Summary
 from streamlearn.settings import Learning, Limits, size_in_bytes
 
@@ -48,6 +51,7 @@ class Model:
         self.open_bytes = 0
         self.early: OrderedDict[str, Outcomes] = OrderedDict()
         self.unmatched_outcomes = 0
+        self.shadows = Shadows()
         self.history: History | None = None
         self.remarks: list[Rejection] = []  # for the caller to take
         self._sample_at = inf
@@ -83,7 +87,7 @@ class Model:
         """Predict the staged round, and learn if its outcome is here."""
         code = None if outcome is None else self.kind.read_outcome(outcome)
         if self.early and (early := self.early.pop(key, None)) is not None and code is None:
-            code = self.kind.read_outcome(early)
+            code = self.kind.read_outcome(outcome := early)
         if published is None:
             prediction, scored = self.combiner.predict(round, code)
         else:
@@ -93,8 +97,11 @@ class Model:
             self.open_bytes += len(held)
             if len(self.open) > self.limits.open_rounds or self.open_bytes > self._most_open_bytes:
                 self._expire_open()
-        elif not 0 <= scored < self._sample_at:
+            return prediction
+        if not 0 <= scored < self._sample_at:
             self._after_scoring(round, scored)
+        if self.shadows.waiting:
+            self._score_shadows(key, outcome, scored)
         return prediction
 
     def settle(self, key: str, round: Any, outcome: Any) -> None:
@@ -104,8 +111,32 @@ class Model:
             self.open_bytes -= len(held)
             if not 0 <= (scored := self.combiner.learn(held, code)) < self._sample_at:
                 self._after_scoring(round, scored)
+            if self.shadows.waiting:
+                self._score_shadows(key, outcome, scored)
         else:
             self._keep_early(key, outcome)
+
+    def hear_shadows(self, key: str, entry: Entry) -> None:
+        if not entry.shadow:
+            return
+        targets = [*map(target_key, entry.shadow_targets)] if entry.shadow_targets else None
+        self.shadows.hear(key, entry.shadow, targets)
+        for name, value in entry.shadow.items():
+            if detail := self._shadow_complaint(value):
+                self.remarks.append(Rejection("unusable_value", detail, entry.round, name, accepted=True))
+        for dropped in self.shadows.overflow(self.limits):
+            self.remarks.append(expired(dropped, "scoring its shadows", "open_rounds or open_bytes"))
+
+    def _shadow_complaint(self, value: Any) -> str | None:
+        return self.kind.shadow_complaint(value)
+
+    def _score_shadows(self, key: str, outcome: Any, scored: int) -> None:
+        if (said := self.shadows.forget(key)) and scored != UNSCORED:
+            self.shadows.score_slot(self.combiner, {name: one.value for name, one in said.items()}, outcome)
+
+    def is_decided(self, key: str, predicted: bool) -> bool:
+        """Whether the round has had an outcome, or will never have one."""
+        return key in self.early or (predicted and key not in self.open)
 
     def _keep_early(self, key: str, outcome: Outcomes) -> None:
         self.early[key] = outcome
@@ -130,8 +161,10 @@ class Model:
         if (held := self.open.pop(key, None)) is not None:
             self.open_bytes -= len(held)
             self.memory.scores.unscored += 1
+        self.shadows.forget(key)
 
     def retire(self, names: list[str]) -> None:
+        self.shadows.remove(names)
         columns, leaving = self.combiner.roster.columns, set(names)
         if not columns.keys().isdisjoint(leaving):
             kept = [column for name, column in columns.items() if name not in leaving]
@@ -148,10 +181,14 @@ class Model:
         prediction, key, outcome = None, key_of(entry), entry.outcome
         if entry.retire:
             self.retire(entry.retire)
+        if entry.promote:
+            self.shadows.seat(self.combiner, entry.promote)
         if key is None or entry.replaces is not None:
             return None
         if entry.cancel:
             self.cancel(key)
+        if entry.shadow:
+            self.hear_shadows(key, entry)
         try:
             if outcome is not None:
                 self.check_outcome(entry)
@@ -238,10 +275,15 @@ class Model:
         experts = self.combiner.roster.names
         return self.history.trace(self.memory, experts, self.kind.names()) if self.history else None
 
+    def weights(self) -> Floats:
+        """An expert that has become a shadow keeps its seat, asleep."""
+        seats = self.combiner.roster.columns
+        return self.memory.weights([seats[name] for name in self.shadows.records if name in seats])
+
     def summary(self, pending: int | None = None) -> Summary:
         memory, scores, names = self.memory, self.memory.scores, self.combiner.roster.names
         count: Callable[[float], float] = int if self.kind.counts_mistakes else float
-        columns = memory.weights(), scores.expert_rounds, scores.expert_loss, scores.expert_regret
+        columns = self.weights(), scores.expert_rounds, scores.expert_loss, scores.expert_regret
         weights, rounds, losses, regrets = (column.tolist() for column in columns)
         figures, more = self.kind.figures(memory.round, memory.experts)
         usual = zip(weights, map(int, rounds), map(count, losses), regrets, strict=False)
@@ -260,7 +302,7 @@ class Model:
             baseline_loss=scores.baseline_loss,
             regret=regret,
             regret_bound=bound,
-            experts=dict(zip(names, standings, strict=True)),
+            experts=dict(zip(names, standings, strict=True)) | self.shadows.summaries(self.kind),
             worst_loss=scores.worst_loss,
             coverage=self.kind.calibration(memory.round).coverage,
             unmatched_outcomes=self.unmatched_outcomes,

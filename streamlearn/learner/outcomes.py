@@ -27,7 +27,7 @@ News = list[tuple[Entry, int]]  # to record; a revision has the position of the 
 
 
 def settle(core: "Core", event: Outcome) -> Result:
-    given = Entry(event.round, None, event.outcome, target=event.target, revise=event.revise)
+    given = Entry(event.round, None, event.outcome, target=event.target, revise=event.revise, meta=event.meta)
     if event.target is None:
         check_name(str(event.round), "the round's id", core.limits)
     else:
@@ -57,6 +57,12 @@ def _news_of_curves(core: "Core", given: Entry, told: KindName | None) -> News:
     if model is not None:
         choosing.take_on(core, model, told)
     return news
+
+
+def check(core: "Core", event: Outcome) -> None:
+    """Refuse now what `settle` would."""
+    _check(core, core.model, given := Entry(event.round, None, event.outcome, revise=event.revise))
+    _news(core, given)
 
 
 def check_beside_advice(core: "Core", model: Model | None, event: Advice, steps: int) -> None:
@@ -130,7 +136,9 @@ def _parts(given: Entry, advised: Entry) -> list[Entry]:
         return [given]
     pairs = zip(advised.targets, given.outcome, strict=False)
     return [
-        Entry(outcome=one, target=target, revise=given.revise) for target, one in pairs if one is not None
+        Entry(outcome=one, target=target, revise=given.revise, meta=given.meta)
+        for target, one in pairs
+        if one is not None
     ]
 
 

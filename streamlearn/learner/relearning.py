@@ -63,6 +63,7 @@ def with_other_extras(settings: Learning, old: Model, fresh: Model, journal: Jou
     combiner.roster, fresh.early, fresh.open_bytes = old.combiner.roster, old.early, 0
     combiner.refit()
     fresh.keep_history(old.history)
+    fresh.shadows = old.shadows
     fresh.open.clear()
     own = plain.outputs()  # the outputs after these are the extras'
     for key, held in old.open.items():
@@ -77,7 +78,7 @@ def with_other_extras(settings: Learning, old: Model, fresh: Model, journal: Jou
 def _teach(model: Model, journal: Journal) -> tuple[bool, list[Prediction]]:
     """Gives whether there was any advice, and the predictions for rounds that had none."""
     offered, unanswered = False, dict[str, Prediction]()
-    revisions = Revisions()
+    revisions = Revisions(journal)
     for _, entry in journal.entries():
         revisions.note(entry)
     for _, entry in journal.entries():
@@ -86,7 +87,7 @@ def _teach(model: Model, journal: Journal) -> tuple[bool, list[Prediction]]:
         if entry.prediction is not None:
             unanswered.pop(str(entry.round), None)
         elif prediction is not None:
-            unanswered[str(entry.round)] = prediction
+            unanswered[str(entry.round)] = replace(prediction, meta=entry.meta)
     return offered, list(unanswered.values())
 
 

@@ -10,10 +10,11 @@ from msgspec.structs import replace
 from streamlearn.kinds.columns import Columns
 from streamlearn.learner import open_rounds
 from streamlearn.learner.bulk import Played
-from streamlearn.learner.events import Entry
+from streamlearn.learner.events import Advice, Entry
 from streamlearn.learner.learner import Learner
 from streamlearn.learner.model import Model
 from streamlearn.learner.schedule import Schedule
+from streamlearn.learner.shadows.hearing import split
 from streamlearn.messages import RoundId
 
 _REMEMBERED = 250_000  # values of advice, as in a learner's own journal
@@ -23,8 +24,14 @@ class Handover:
     """Keeps what bulk play does not: the rounds that wait for an outcome, and the latest ones."""
 
     def __init__(
-        self, columns: Columns, round_id: Callable[[int], RoundId], most_open: int, schedule: Schedule
+        self,
+        columns: Columns,
+        round_id: Callable[[int], RoundId],
+        most_open: int,
+        schedule: Schedule,
+        votes: Callable[[str], bool],
     ) -> None:
+        self._votes = votes
         self._columns, self._round_id, self._schedule = columns, round_id, schedule
         self._first_recent = max(len(columns) - _REMEMBERED // len(columns.experts) - 1, 0)
         self._open: deque[tuple[Entry, bytes, int]] = deque(maxlen=most_open)
@@ -45,7 +52,9 @@ class Handover:
             slot = window.slots
             expert = roster.names[int(slot.drawn)] if slot.drawn >= 0 else None
             prediction = model.kind.describe(round, float(slot.prediction), expert, slot.forecast)
-            entry = Entry(round, *self._columns.row(row), prediction)
+            advice, outcome = self._columns.row(row)
+            said = split(Advice(round, advice), None, self._votes)
+            entry = Entry(round, said.advice, outcome, prediction, shadow=said.shadow)
             if is_recent[place]:
                 self._recent.append((row, entry))
             if isnan(slot.outcome):
@@ -62,6 +71,10 @@ class Handover:
         for entry, held, _ in self._open:
             model.open[str(entry.round)] = held
             model.open_bytes += len(held)
+            if entry.shadow:
+                model.shadows.hear(str(entry.round), entry.shadow, None)
+        for record in model.shadows.records.values():
+            record.first_round = str(self._round_id(int(record.first_round)))
         core.set_stale(True)  # the model is ahead of these entries, so it is no checkpoint for them
         for entry in [entry for entry, _, row in self._open if row < self._first_recent] + [*self._in_turn()]:
             core.journal.record(str(entry.round), entry)

@@ -14,6 +14,7 @@ from streamlearn.learner.history import History
 from streamlearn.learner.memory import RULES_PARTS
 from streamlearn.learner.model import Model
 from streamlearn.learner.roster import Roster
+from streamlearn.learner.shadows.records import SavedShadows, Shadows
 from streamlearn.settings import Learning
 
 Arrays = dict[str, tuple[tuple[int, ...], bytes]]  # by name: the shape, and little-endian floats
@@ -34,6 +35,7 @@ class SavedModel(Struct, gc=False, omit_defaults=True):
     steps: int = 0
     by_step: dict[str, Arrays] = {}
     unmatched_outcomes: int = 0
+    shadows: SavedShadows | None = None
 
 
 def save(model: Model) -> SavedModel:
@@ -54,6 +56,7 @@ def save(model: Model) -> SavedModel:
         memory.steps,
         {name: _saved(part, memory.experts) for name, part in memory.by_step.items()},
         model.unmatched_outcomes,
+        model.shadows.save(),
     )
 
 
@@ -74,7 +77,7 @@ def fill(model: Model, saved: SavedModel, rounds: Mapping[str, bytes]) -> None:
             _load(part, saved.by_step.get(name, {}), memory.experts)
     combiner.refit()
     model.keep_history(saved.history)
-    model.unmatched_outcomes = saved.unmatched_outcomes
+    model.unmatched_outcomes, model.shadows = saved.unmatched_outcomes, Shadows(saved.shadows)
     for key, held in rounds.items():
         model.restore_round(key, held, outdated)
 

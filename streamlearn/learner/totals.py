@@ -1,12 +1,13 @@
 """A stream's figures for monitoring. Its counters never fall, even when it relearns."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from msgspec import Struct
 
 from streamlearn.kinds.coverage import Calibration
 from streamlearn.learner.model import Model
+from streamlearn.messages import Advantage
 from streamlearn.settings import Learning
 
 
@@ -26,6 +27,7 @@ class ExpertStanding(NamedTuple):
     regret: float
     rounds: float
     loss: float
+    advantage: Advantage | None = None  # of a shadow
 
 
 class Standing(NamedTuple):
@@ -40,6 +42,7 @@ class Standing(NamedTuple):
     heaviest: tuple[ExpertStanding, ...] = ()
     experts_left_out: int | None = None
     calibration: Calibration = Calibration()
+    waiting_outcomes: int = 0
 
 
 class Carried(Struct):
@@ -60,16 +63,19 @@ def standing(model: Model | None, carried: Carried, most_experts: int) -> Standi
     totals = Totals(*_continue(carried.totals, _totals(model)))
     if model is None:
         return Standing(totals)
-    memory, scores, weights = model.memory, model.memory.scores, model.memory.weights()
+    memory, scores, weights = model.memory, model.memory.scores, model.weights()
+    shadows = model.shadows.summaries(model.kind)
     columns = np.argsort(-np.abs(weights), kind="stable")[:most_experts]  # ridge's have signs
     names = [model.combiner.roster.names[column] for column in columns.tolist()]
     rows = (
         one[columns].tolist()
         for one in (weights, scores.expert_regret, scores.expert_rounds, scores.expert_loss)
     )
+    shown: list[Any] = [(*row, None) for row in zip(names, *rows, strict=True) if row[0] not in shadows]
+    shown += [(n, 0.0, s.regret, s.rounds, s.loss, s.advantage) for n, s in shadows.items()][:most_experts]
     heaviest = tuple(
-        ExpertStanding(name, weight, regret, *_continue(carried.experts.get(name), now))
-        for name, weight, regret, *now in zip(names, *rows, strict=True)
+        ExpertStanding._make((name, weight, regret, *_continue(carried.experts.get(name), now), advantage))
+        for name, weight, regret, *now, advantage in shown
     )
     rounds, (regret, bound) = min(scores.rounds, len(scores.recent_loss)), memory.regret_and_bound()
     return Standing(
@@ -82,8 +88,9 @@ def standing(model: Model | None, carried: Carried, most_experts: int) -> Standi
         float(scores.recent_loss.sum()) / rounds if rounds else None,
         float(scores.recent_baseline_loss.sum()) / rounds if rounds else None,
         heaviest,
-        memory.experts - len(names),
+        memory.experts + sum(name not in model.combiner.roster.columns for name in shadows) - len(shown),
         model.kind.calibration(memory.round),
+        len(model.early),
     )
 
 
@@ -102,4 +109,5 @@ def _experts(model: Model | None) -> dict[str, list[float]]:
         return {}
     scores = model.memory.scores
     columns = np.column_stack([scores.expert_rounds, scores.expert_loss]).tolist()
-    return dict(zip(model.combiner.roster.names, columns, strict=False))
+    shadows = {name: [one.rounds, one.loss] for name, one in model.shadows.records.items()}
+    return dict(zip(model.combiner.roster.names, columns, strict=False)) | shadows

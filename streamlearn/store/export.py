@@ -19,7 +19,19 @@ from streamlearn.store.journal import RESCUED, StreamJournal
 from streamlearn.store.pages import Page
 from streamlearn.store.store import Store
 
-_AS_SENT = ("round", "advice", "outcome", "retire", "cancel", "targets", "target", "revise", "prediction")
+_AS_SENT = (
+    "round",
+    "advice",
+    "outcome",
+    "retire",
+    "cancel",
+    "targets",
+    "target",
+    "revise",
+    "prediction",
+    "shadow",
+    "promote",
+)
 
 
 def recording(
@@ -53,6 +65,8 @@ def recording(
 
 def _line(entry: Entry, stream: str, time: float | None) -> Recorded:
     said = {name: getattr(entry, name) for name in _AS_SENT}
+    said["targets"] = entry.targets or entry.shadow_targets
+    said["meta"] = entry.prediction.meta if entry.prediction else entry.meta
     return Recorded(**said, stream=stream, time=time, settings=msgspec.to_builtins(entry.settings))
 
 
@@ -79,6 +93,13 @@ def explain_round(journal: StreamJournal, key: str) -> dict[str, Any] | None:
     ):
         correction = entry.correction or 0.0
         told |= {"blend": answer["prediction"] - correction, "correction": correction}
+    if entry.shadow:
+        told["shadow"] = entry.shadow
+    for _, _, one in timeline:
+        if one.meta is not None:
+            told.setdefault(
+                "meta" if one.advice else "shadow_meta" if one.shadow else "outcome_meta", one.meta
+            )
     for field, name in (("prediction", "predicted_at"), ("outcome", "outcome_at")):
         told[name] = next((_iso(time) for _, time, one in timeline if getattr(one, field) is not None), None)
     if revisions := [(time, one) for _, time, one in timeline if one.replaces is not None]:
@@ -96,7 +117,7 @@ def _by_position(journal: StreamJournal, targets: list[Target]) -> list[tuple[in
         return None if value is None else [value if place == step else None for place in range(len(targets))]
 
     found = [
-        (seq, time, Entry(outcome=at(step, one.outcome), replaces=at(step, one.replaces)))
+        (seq, time, Entry(outcome=at(step, one.outcome), replaces=at(step, one.replaces), meta=one.meta))
         for step, target in enumerate(targets)
         for seq, time, one in journal.timeline(target_key(target))
     ]

@@ -195,7 +195,7 @@ class StreamJournal:
             slot: value for slot, text in kept.items() if (value := msgspec.json.decode(text)) is not None
         }
         since = list(self.pages(after=row.seq)) if self in self._ledger.unsaved else []
-        entries = (entry for page in since for entry in page.entries())
+        entries = ((page.time, entry) for page in since for entry in page.entries())
         return Stored(
             verified(row.crc, row.state),
             self._waiting_rounds(),

@@ -2,6 +2,8 @@
 
 from typing import TYPE_CHECKING
 
+from msgspec.structs import replace
+
 from streamlearn.errors import Rejected
 from streamlearn.learner import choosing, outcomes
 from streamlearn.learner.curves import staging
@@ -32,9 +34,12 @@ def advise(core: "Core", key: str, event: Advice) -> Result:
     vetted = staging.vet(model.combiner, curve)
     outcomes.check_beside_advice(core, model, event, curve.length)
     choosing.take_on(core, model, event.kind)
-    entry = Entry(event.round, curve.advice, steps=curve.length, targets=event.targets)
+    entry = Entry(event.round, curve.advice, steps=curve.length, targets=event.targets, shadow=event.shadow)
+    model.hear_shadows(key, entry)
     early = model.early.get(key) if event.targets else None
     entry.prediction = model.advise_curve(key, entry, curve, vetted, event.published)
+    if event.meta is not None:
+        entry.prediction = replace(entry.prediction, meta=event.meta)
     if core.journal.explains:
         model.explain(entry, vetted.speakers)
     core.journal.record(key, entry)

@@ -15,12 +15,12 @@ from typing import Any, Self
 
 import numpy as np
 
-from streamlearn.compiled.loop import Slot
+from streamlearn.compiled.loop import UNSCORED, Slot
 from streamlearn.errors import Rejected
 from streamlearn.kinds.values import brief
 from streamlearn.learner.curves import open_curve, staging
 from streamlearn.learner.curves.open_curve import CLOSED, OpenCurve
-from streamlearn.learner.curves.reading import Curve, check_length, read_curve
+from streamlearn.learner.curves.reading import Curve, check_length, not_a_curve, read_curve
 from streamlearn.learner.curves.staging import Vetted
 from streamlearn.learner.events import Entry
 from streamlearn.learner.journal import overlaid
@@ -101,6 +101,8 @@ class CurveModel(Model):
             self.open_bytes += len(curve)
             for target in curve.open_targets():
                 self._forecast_by.setdefault(target, []).append(key)
+        else:
+            self.shadows.forget(key)
 
     def explain(self, entry: Entry, awake: Any) -> None:
         """The weights that the steps share, among those who spoke."""
@@ -154,21 +156,36 @@ class CurveModel(Model):
 
     def _learn(self, steps: list[tuple[str, int]], outcomes: list[float]) -> None:
         """Each is a curve's key and a position in it; those that are not open are passed over."""
-        closed = []
+        closed, watched = [], {}  # the shadows' advice, by place among the closed
         for (key, position), outcome in zip(steps, outcomes, strict=True):
             if (curve := self.open.get(key)) is not None and (held := curve.close(position)) is not None:
                 closed.append((key, held, outcome))
+                if said := self.shadows.waiting.get(key):
+                    target = curve.targets[position] if curve.targets else None
+                    watched[len(closed) - 1] = {name: one.at(position, target) for name, one in said.items()}
                 self.open_bytes -= len(held)
                 if not curve.left:
                     del self.open[key]
+                    self.shadows.forget(key)
         for key in {key for key, _ in steps if key in self.open}:
             self.open[key].shrink()
-        if len(closed) >= _WORTH_A_WINDOW and (scored := self._learn_at_once(closed)) is not None:
+        at_once = len(closed) >= _WORTH_A_WINDOW and not watched
+        if at_once and (scored := self._learn_at_once(closed)) is not None:
             self._after_scoring(closed[0][0], scored)
             return
-        for key, held, outcome in closed:
+        for place, (key, held, outcome) in enumerate(closed):
             if not 0 <= (scored := self.combiner.learn(held, outcome)) < self._sample_at:
                 self._after_scoring(key, scored)
+            if place in watched and scored != UNSCORED:
+                self.shadows.score_slot(self.combiner, watched[place], outcome)
+
+    def is_decided(self, key: str, predicted: bool) -> bool:
+        return super().is_decided(key, predicted) or (key in self.open and self.open[key].touched)
+
+    def _shadow_complaint(self, value: Any) -> str | None:
+        if type(value) is not list:
+            return not_a_curve(value)
+        return next(filter(None, (self.kind.shadow_complaint(one) for one in value if one is not None)), None)
 
     def _learn_at_once(self, closed: list[tuple[str, bytes, float]]) -> int | None:
         """Gives what the loop returns, or None if the experts have changed since."""
@@ -189,6 +206,7 @@ class CurveModel(Model):
                 self._forecast_by[target].remove(key)
                 if not self._forecast_by[target]:
                     del self._forecast_by[target]
+        self.shadows.forget(key)
 
     # What waits.
 

@@ -34,6 +34,10 @@ def check_length(steps: int, limits: Limits) -> None:
         raise Rejected("too_many_steps", f"{steps:,} steps are more than limits.steps = {limits.steps}")
 
 
+def not_a_curve(value: Any) -> str:
+    return f"{brief(value)} is not a list with a value for each step, which this stream takes"
+
+
 def read_curve(advice: Mapping[str, Any], targets: list[Target] | None, limits: Limits) -> Curve:
     """A list that ends early sleeps from there on."""
     lists = {name: value for name, value in advice.items() if is_curve(value)}
@@ -50,9 +54,7 @@ def read_curve(advice: Mapping[str, Any], targets: list[Target] | None, limits: 
     for name, value in advice.items():
         kept[name] = _storable(value) if name in lists else plain(value)
         if name not in lists and value is not None:
-            unusable[name] = (
-                f"{brief(value)} is not a list with a value for each step, which this stream takes"
-            )
+            unusable[name] = not_a_curve(value)
         elif name in lists and len(value) > length:
             unusable[name] = f"its curve has {len(value):,} steps, for {length:,} targets"
     lists = {

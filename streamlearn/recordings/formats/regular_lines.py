@@ -49,6 +49,9 @@ class _Round(msgspec.Struct, gc=False):
     target: None = None
     revise: None = None
     settings: None = None
+    shadow: None = None
+    promote: None = None
+    meta: None = None
 
 
 _ANY_ROUND = msgspec.json.Decoder(_Round)
