@@ -43,7 +43,7 @@ groups:
         annotations:
           summary: Rejections for {{ $labels.reason }} keep coming. The rejected topics give the cause.
 
-  # The first two compare with the day before, so that nightly pauses and day-ahead forecasts pass.
+  # The first three compare with the day before, so that nightly pauses and day-ahead forecasts pass.
   - name: streamlearn-streams
     interval: 1m
     rules:
@@ -71,6 +71,18 @@ groups:
         annotations:
           summary: Stream {{ $labels.stream }} predicts but learns nothing. Send outcomes, with the same round ids.
 
+      - alert: StreamlearnExpertSilent
+        expr: |
+          streamlearn_expert_silence_seconds > 60 * 60
+          unless (
+            streamlearn_expert_silence_seconds < 2 * 86400
+            and streamlearn_expert_silence_seconds < 1.5 * max_over_time(streamlearn_expert_silence_seconds[1d] offset 1d)
+          )
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: Stream {{ $labels.stream }} goes on without expert {{ $labels.expert }}. Check its sender, or retire it.
+
       - alert: StreamlearnWorseThanBaseline
         expr: |
           streamlearn_recent_loss > 1.1 * streamlearn_recent_baseline_loss
@@ -87,3 +99,10 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: The quantiles of stream {{ $labels.stream }} cover far more or fewer outcomes than their levels say.
+
+      - alert: StreamlearnShadowBetter
+        expr: streamlearn_shadow_advantage_low > 0
+        for: 5m
+        labels: {severity: info}
+        annotations:
+          summary: Shadow {{ $labels.expert }} beats the predictions of stream {{ $labels.stream }}. Consider promoting it.

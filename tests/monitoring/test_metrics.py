@@ -13,7 +13,9 @@ from tests.monitoring.shipped import ROOT
 from tests.support.programs import wait_until
 
 GOLDEN = Path(__file__).with_name("scrape.txt")
-VARYING = re.compile(r"streamlearn_(processing_seconds_(bucket|sum)|idle_seconds|journal_(bytes|reach))")
+VARYING = re.compile(
+    r"streamlearn_(processing_seconds_(bucket|sum)|(idle|expert_silence)_seconds|journal_(bytes|reach))"
+)
 SETTINGS = """
 broker_stats = false
 [limits]
@@ -22,6 +24,7 @@ open_rounds = 2
 seed = 1
 [streams.load]
 rule = "mean"
+shadow = ["v2"]
 """
 HOSTILE = ['a"} 1\nstreamlearn_streams 99', "back\\slash\\n", "\\", "<b>é🙂</b>", "# HELP", "\r\t"]
 
@@ -81,7 +84,7 @@ def test_a_scrape_is_the_golden_one(start, client):
     client.send("market", {"round": 0, "outcome": "down"})
     client.send("market", "not JSON")
     client.send("early", {"round": 1, "outcome": "up"})
-    client.send("load", {"round": 0, "advice": {"ann": 1.5, "bob": 4.5}, "outcome": 2.5})
+    client.send("load", {"round": 0, "advice": {"ann": 1.5, "bob": 4.5, "v2": 2.5}, "outcome": 2.5})
     client.ask("load", [{"round": round, "advice": {"ann": 1.5}} for round in (1, 2, 3)])
     wait_until(lambda: daemon.metric("processing_seconds_count") == 10)
 

@@ -60,7 +60,7 @@ def panel_queries(stream):
 
 
 def test_every_panel_and_alert_finds_its_data(need, running, start_daemon, broker, client, tmp_path):
-    daemon = start_daemon(broker.url, ready=False)
+    daemon = start_daemon(broker.url, "--shadow", "v2", ready=False)
     prometheus = running(Prometheus(need("prometheus"), tmp_path, daemon.port))
     daemon.wait_ready()
     [demo] = read_yaml(ROOT / "docker-compose.yml")["services"]["demo"]["command"]
@@ -71,13 +71,13 @@ def test_every_panel_and_alert_finds_its_data(need, running, start_daemon, broke
     assert feed.process.wait(120) == 0, feed.output()
     [stream] = [t.removeprefix("predictions/") for t in list(client.heard) if t.startswith("predictions/")]
 
-    quantiles = {"advice": {"ann": {"p10": 1.5, "p90": 4.5}}, "outcome": 2.5}
+    quantiles = {"advice": {"ann": {"p10": 1.5, "p90": 4.5}, "v2": {"p10": 2, "p90": 3}}, "outcome": 2.5}
     client.ask("range", [{"round": round, **quantiles} for round in range(100)])
 
     [selector] = [v["query"] for v in DASHBOARD["templating"]["list"] if v["name"] == "stream"]
     selected = re.fullmatch(r"label_values\((\w+), stream\)", selector)[1]
-    missing = {query for query in panel_queries(stream) if "coverage" not in query}
-    missing |= {query for query in panel_queries("range") if "coverage" in query}
+    missing = {query for query in panel_queries(stream) if not re.search("coverage|shadow", query)}
+    missing |= {query for query in panel_queries("range") if re.search("coverage|shadow", query)}
     missing |= {f'{selected}{{stream="{stream}"}}'}
     for rule in alert_rules():
         missing.update(re.findall(r"\b(?:streamlearn_\w+|up\b)(?:\{.*?\})?", rule["expr"]))

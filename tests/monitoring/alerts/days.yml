@@ -29,3 +29,18 @@ tests:
           - exp_labels: {severity: warning, stream: wind}
             exp_annotations:
               summary: Stream wind predicts but learns nothing. Send outcomes, with the same round ids.
+
+  - name: an expert that sleeps every night is let be, and a dead one is never forgotten
+    interval: 5m
+    input_series:
+      - {series: 'streamlearn_expert_silence_seconds{stream="wind", expert="dead"}', values: 0+300x1440}
+      - series: 'streamlearn_expert_silence_seconds{stream="wind", expert="by day"}'
+        values: 0+300x143 0x143 0+300x143 0x143 0+300x143 0x143 0+300x143 0x143 0+300x143 0x143
+    alert_rule_test:
+      - {alertname: StreamlearnExpertSilent, eval_time: 1h, exp_alerts: []}
+      - alertname: StreamlearnExpertSilent
+        eval_time: 106h
+        exp_alerts:
+          - exp_labels: {severity: warning, stream: wind, expert: dead}
+            exp_annotations:
+              summary: Stream wind goes on without expert dead. Check its sender, or retire it.

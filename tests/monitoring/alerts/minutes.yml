@@ -151,3 +151,17 @@ tests:
           - exp_labels: {severity: warning, stream: narrow}
             exp_annotations:
               summary: The quantiles of stream narrow cover far more or fewer outcomes than their levels say.
+
+  - name: a shadow is better only when its whole interval says so
+    interval: 1m
+    input_series:
+      - {series: 'streamlearn_shadow_advantage_low{stream="fraud", expert="v2"}', values: -0.1x9 0.02x20}
+      - {series: 'streamlearn_shadow_advantage_low{stream="fraud", expert="v3"}', values: -0.01x30}
+    alert_rule_test:
+      - {alertname: StreamlearnShadowBetter, eval_time: 9m, exp_alerts: []}
+      - alertname: StreamlearnShadowBetter
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: info, stream: fraud, expert: v2}
+            exp_annotations:
+              summary: Shadow v2 beats the predictions of stream fraud. Consider promoting it.
