@@ -37,13 +37,13 @@ def advise(core: "Core", event: Advice, past: Entry | None, vote: Callable[[Advi
         return vote(event)
     aside = ShadowAdvice(event.round, event.shadow, event.targets, event.outcome, event.revise)
     if not event.advice:
-        return hear(core, replace(aside, meta=event.meta, alone=True))
+        return core.take(replace(aside, meta=event.meta, alone=True))
     if past is None or past.advice is None:
         fresh, remarks = _sift(core, aside, past)
         result = vote(replace(event, shadow=fresh or None))
         return replace(result, remarks=[*result.remarks, *remarks]) if remarks else result
     repeats.is_old_advice(past, event, core.settings)
-    return _after(hear(core, aside), vote(replace(event, shadow=None, outcome=None)))
+    return _after(core.take(aside), vote(replace(event, shadow=None, outcome=None)))
 
 
 def hear(core: "Core", event: ShadowAdvice) -> Result:
