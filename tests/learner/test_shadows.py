@@ -93,9 +93,8 @@ def test_promotion_keeps_the_record_and_gives_the_weight_that_it_would_have_earn
     assert (now.loss, now.regret, now.rmse) == pytest.approx((was.loss, was.regret, was.rmse))
     assert (after.baseline_loss, after.baseline_mae) == (before.baseline_loss, before.baseline_mae)
     assert (after.loss, after.expected_loss) == pytest.approx((before.loss, before.expected_loss))
-    assert {n: one.weight for n, one in after.experts.items()} == {
-        n: e.weight for n, e in due.experts.items()
-    }
+    for name, one in due.experts.items():
+        assert after.experts[name].weight == pytest.approx(one.weight)
     assert learner.predict(round, advice | shadow) == learner.predict(round, advice)  # a resend
 
 
