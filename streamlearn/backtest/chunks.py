@@ -33,7 +33,7 @@ def play_chunks(run: Run) -> Backtest:
     )
     for _ in player.passes():
         run.start_again()
-        for chunk in run.recording.chunks():
+        for chunk in run.recording.chunks(run.schedule):
             _play_chunk(run, player, chunk)
             if not run.recording.is_table and _differs_from_live(run, player):
                 raise Irregular

@@ -13,8 +13,9 @@ AsJson = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 Config = Annotated[Path | None, Option(metavar="FILE", envvar="STREAMLEARN_CONFIG", help="Settings in TOML.")]
 StateDir = Annotated[str | None, Option(metavar="DIR", help="Where the journal and snapshots are kept.")]
 Report = Annotated[Path | None, Option(metavar="FILE.html", help="Write a page of charts.")]
-Delay = Annotated[int, Option(min=0, metavar="N", help="Reveal each outcome after N more rounds.")]
-Columns = Annotated[int, Option(min=1, metavar="N", help="Reveal outcomes N rounds at a time.")]
+Delay = Annotated[str | None, Option(metavar="N|TIME", help="Reveal outcomes this late: 2 rounds, or 36h.")]
+Block = Annotated[str | None, Option(metavar="N|TIME", help="Reveal outcomes together: 24 rounds, or 1d.")]
+Timezone = Annotated[str | None, Option(metavar="ZONE", help="Whose days those are: Europe/Berlin, say.")]
 
 
 def _learning(help: str, metavar: str = "X") -> Any:
@@ -86,6 +87,11 @@ def choosing(
     time_column: Annotated[
         str | None, _file("The column of times; 'none' keeps the file's order.", "COLUMN")
     ],
+    expert_column: Annotated[str | None, _file("In a long table, the column of experts' names.", "COLUMN")],
+    advice_column: Annotated[str | None, _file("In a long table, the column of advice.", "COLUMN")],
+    issued: Annotated[str | None, _file("The column of issue times; 'none' reads no curves.", "COLUMN")],
+    target: Annotated[str | None, _file("The column of the times that are forecast.", "COLUMN")],
+    lag: Annotated[str | None, _file("How long after its target time an outcome is known: 2d.", "TIME")],
     date_order: Annotated[str | None, _file("How to read 01/02/03: dmy, mdy or ymd.", "ORDER")],
     experts: Annotated[list[str] | None, _file("Only these experts, such as 'DNN*'; repeatable.", "GLOB")],
 ) -> None: ...

@@ -17,7 +17,6 @@ class Chunk:
     rounds: pl.Series  # Int64 or String
     streams: pl.Series | None  # None when every round belongs to `ReadOptions.stream`
     lines: NDArray[np.int64]
-    times: pl.Series | None = None  # where a table has them, as `TimeParser` gives them
 
     def __len__(self) -> int:
         return len(self.lines)

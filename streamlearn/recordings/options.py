@@ -4,7 +4,9 @@ import codecs
 import math
 from contextlib import suppress
 from dataclasses import dataclass
+from datetime import timedelta
 from fnmatch import fnmatchcase
+from zoneinfo import ZoneInfo
 
 from streamlearn.errors import SettingsError
 
@@ -17,6 +19,12 @@ class ReadOptions:
     round_column: str | None = None  # "none" numbers the rows
     stream_column: str | None = None
     time_column: str | None = None  # "none" plays the rows as they stand
+    expert_column: str | None = None
+    advice_column: str | None = None
+    issued: str | None = None  # "none" reads no curves
+    target: str | None = None
+    lag: str | None = None
+    timezone: str | None = None  # whose days a schedule goes by
     date_order: str | None = None
     missing: tuple[str, ...] = ()
     experts: tuple[str, ...] = ()  # globs
@@ -26,6 +34,8 @@ class ReadOptions:
     decimal: str | None = None
     features: tuple[str, ...] = ()  # columns for fitted models
     labels: bool = False  # --kind label: 5 kg is not to be taken for a number
+    kind: str | None = None  # with `loss`: whether to play point forecasts rather than their intervals
+    loss: str | None = None
     prefix: str = "streamlearn"  # of the topics in mosquitto_sub output
 
     def __post_init__(self) -> None:
@@ -41,6 +51,21 @@ class ReadOptions:
             "".encode(codecs.lookup(self.encoding or "utf-8").name)
         except LookupError:
             raise SettingsError(f"--encoding {self.encoding!r} is unknown; try cp1252 or utf-16") from None
+        try:
+            ZoneInfo(self.timezone) if self.timezone else None
+        except (KeyError, ValueError, OSError):
+            raise SettingsError(f"--timezone {self.timezone!r} is no zone such as Europe/Berlin") from None
+
+    def lag_time(self) -> timedelta:
+        from streamlearn.learner.schedule import duration  # most commands can do without NumPy
+
+        if self.lag and self.lag.strip() != "0" and not self.lag.strip()[-1:].isalpha():
+            raise SettingsError(f"--lag {self.lag} needs a unit, as in 36h or 7d")
+        return duration("--lag", self.lag) if self.lag and self.lag.strip() != "0" else timedelta(0)
+
+    @property
+    def wants_points(self) -> bool:
+        return (self.kind or "quantiles").lower() != "quantiles" or (self.loss or "pinball").lower() != "pinball"
 
     @property
     def missing_numbers(self) -> list[float]:

@@ -1,21 +1,30 @@
 """Opens a recording of any format."""
 
 import os
+from collections import deque
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
+from datetime import timedelta
+from itertools import chain
 from typing import Any
 
-from streamlearn.messages import Recorded
+from streamlearn.learner.schedule import Schedule
 from streamlearn.recordings.chunk import Chunk, Irregular
+from streamlearn.recordings.curve_messages import curve_messages
 from streamlearn.recordings.formats.grid import name_key
 from streamlearn.recordings.formats.message_files import MessageFile
-from streamlearn.recordings.formats.message_times import without_stray_times
+from streamlearn.recordings.formats.message_times import Entry, without_stray_times
 from streamlearn.recordings.formats.regular_lines import RegularLines
 from streamlearn.recordings.formats.source import Source
+from streamlearn.recordings.held_back import NEEDS_TIMES, held_back, hidden_by_time, with_hidden
 from streamlearn.recordings.options import ReadOptions
+from streamlearn.recordings.rows import Rows
 from streamlearn.recordings.table_reader import TableReader
-from streamlearn.recordings.timed_rows import as_messages
+
+_AT_ONCE = Schedule()
+_TABLE_OPTIONS = "outcome round_column stream_column expert_column advice_column issued target".split()  # noqa: SIM905
+OPENING_CELLS = 1_000_000
 
 
 class Recording:
@@ -25,8 +34,10 @@ class Recording:
         self.name = source.name
         self.notes = source.notes  # what was assumed or left out; it may grow during a pass
         self.settings: dict[str, Any] | None = None
+        self.lag: timedelta | None = None  # set where issue and target times give the schedule
         self._source = source
         self._options = options
+        self._first_rows: list[Rows] = []  # of a table with times, for `Opening`
         self._reader: MessageFile | TableReader
         self.is_table = source.format not in ("json", "topics")
         if not self.is_table:
@@ -35,6 +46,9 @@ class Recording:
             self.settings = self._reader.settings
         else:
             self._reader = TableReader(source, options, "rounds")
+            self.lag = options.lag_time() if self._reader.layout.issued else None
+        if options.lag is not None and self.lag is None:
+            raise source.error("--lag needs a table with an issue time and a target time; try --delay")
         source.progress = 0.0
 
     @property
@@ -42,36 +56,82 @@ class Recording:
         """How much of the current pass has been read, from 0 to 1."""
         return self._source.progress
 
-    def chunks(self) -> Iterator[Chunk]:
-        """Whole rounds as columns. Raises `Irregular`, at any point, if the file holds anything else."""
+    def chunks(self, schedule: Schedule = _AT_ONCE) -> Iterator[Chunk]:
+        """Whole rounds as columns. Raises `Irregular`, at any point, if the file holds anything else.
+
+        The schedule's durations become `Columns.hidden`. Counting rounds is left to whoever plays them.
+        """
         self._source.progress = 0.0
         if isinstance(self._reader, MessageFile):
-            if not self._reader.is_json_lines:
+            if not self._reader.is_json_lines or schedule.is_timed:
                 raise Irregular
             yield from RegularLines(self._source, self._options).chunks()
-        elif self._reader.layout.features:
+        elif self._reader.layout.features or self._reader.layout.issued:
             raise Irregular
         else:
-            batches = self._reader.batches()
+            batches = self._scheduled_rows(self._reader, schedule)
             yield from _read_ahead(
-                Chunk(rows.columns(), rows.rounds, rows.streams, rows.lines, rows.times) for rows in batches
+                Chunk(rows.columns(), rows.rounds, rows.streams, rows.lines) for rows in batches
             )
 
-    def messages(self) -> Iterator[tuple[int, Recorded]]:
+    def messages(self, schedule: Schedule = _AT_ONCE) -> Iterator[Entry]:
         """Each message with its line. `stream` is always set, and `time` is Unix seconds or None."""
-        self._source.progress = 0.0
-        reader = self._reader
+        source, reader = self._source, self._reader
+        source.progress = 0.0
         if isinstance(reader, MessageFile):
-            return without_stray_times(reader.entries(), self.notes)
+            lines = self._lines(reader)
+            hidden = hidden_by_time(source, schedule, self._options.timezone) if schedule.is_timed else None
+            return lines if schedule == _AT_ONCE else held_back(lines, schedule, hidden)
+        if reader.layout.issued is None:
+            return self._table_messages(reader, schedule)
+        if schedule != _AT_ONCE:
+            raise source.error(
+                "its issue and target times give the schedule; hold outcomes back with --lag, "
+                "not --delay or --block, or pass --issued none"
+            )
+        return curve_messages(source, reader.steps, self._options)
+
+    def _lines(self, reader: MessageFile) -> Iterator[Entry]:
+        return without_stray_times(reader.entries(), self.notes)
+
+    def _rows(self, reader: TableReader) -> Iterator[Rows]:
+        self._first_rows, room = [], OPENING_CELLS if reader.layout.time else 0
+        for rows in reader.batches():
+            if (fitting := room // rows.width()) > 0:
+                self._first_rows.append(rows.head(fitting))
+                room -= len(rows) * rows.width()
+            yield rows
+
+    def _scheduled_rows(self, reader: TableReader, schedule: Schedule) -> Iterator[Rows]:
+        if not schedule.is_timed:
+            return self._rows(reader)
+        if (time := reader.layout.time) is None:
+            raise self._source.error(f"{NEEDS_TIMES}; name them with --time-column, or give a number of rounds")
+        return with_hidden(self._source, time, self._rows(reader), schedule, self._options.timezone)
+
+    def _table_messages(self, reader: TableReader, schedule: Schedule) -> Iterator[Entry]:
         # Only a column so named sets the clock: a table of last year's days is not to be paced by them.
         names = reader.layout.time.date if reader.layout.time else []
         timed = any(name_key(name) in ("time", "timestamp") for name in names)
-        return without_stray_times(as_messages(reader.batches(), self._options.stream, timed), self.notes)
+        batches = self._scheduled_rows(reader, schedule)
+        hidden: deque[int] = deque()
+
+        def lines_of(rows: Rows) -> Iterator[Entry]:
+            hidden.extend(() if rows.hidden is None else rows.hidden.tolist())
+            return zip(rows.lines.tolist(), rows.messages(self._options.stream, timed), strict=True)
+
+        first = [lines_of(rows) for rows in filter(None, [next(batches, None)])]
+        lines = without_stray_times(chain.from_iterable(chain(first, map(lines_of, batches))), self.notes)
+        if hidden:
+            lines = held_back(lines, schedule, lambda line, message: hidden.popleft())
+        elif schedule != _AT_ONCE:
+            lines = held_back(lines, schedule, None)
+        yield from lines
 
     def _refuse_table_options(self) -> None:
         if self._options.outcomes:
             raise self._source.error("--outcomes is for tables; put the outcomes among the messages")
-        for name in ("outcome", "round_column", "stream_column"):
+        for name in _TABLE_OPTIONS:
             if getattr(self._options, name):
                 self._source.note(f"--{name.replace('_', '-')} is for tables, and does nothing here")
 
@@ -87,7 +147,7 @@ def _read_ahead(chunks: Iterator[Chunk]) -> Iterator[Chunk]:
 
 @contextmanager
 def open_recording(path: str | os.PathLike[str], options: ReadOptions | None = None) -> Iterator[Recording]:
-    """`-` is standard input."""
+    """`-` is standard input, and a folder is a forecast hub."""
     options = options or ReadOptions()
     with ExitStack() as cleanup:
         yield Recording(Source(path, options, cleanup), options)

@@ -27,9 +27,22 @@ class Rows:
     times: pl.Series | None = None  # as `TimeParser` gives them
     hidden: NDArray[np.int64] | None = None  # as in `Columns`
     quantiles: Columns | None = None  # in the place of `advice`
+    written_times: pl.Series | None = None  # where they say their zone: a struct of their columns
+    issued: pl.Series | None = None  # in a table of curves, whose `times` are the targets'
 
     def __len__(self) -> int:
         return len(self.lines)
+
+    def width(self) -> int:
+        """Cells in a row."""
+        return 1 + (len(self.advice) + len(self.features) if self.quantiles is None else self.quantiles.advice[0].size)
+
+    def head(self, count: int) -> "Rows":
+        if count >= len(self):
+            return self
+        rows = np.arange(count)
+        hidden = None if self.hidden is None else self.hidden[rows]
+        return replace(self.take(rows), hidden=hidden, quantiles=self.quantiles and self.quantiles.take(rows))
 
     @classmethod
     def whole(cls, parts: Sequence[Self]) -> Self:
@@ -45,6 +58,8 @@ class Rows:
             np.concatenate([part.lines for part in parts]),
             {name: joined([part.features[name] for part in parts]) for name in first.features},
             None if first.times is None else of("times"),
+            written_times=None if first.written_times is None else of("written_times"),
+            issued=None if first.issued is None else of("issued"),
         )
 
     def take(self, rows: NDArray[np.integer]) -> "Rows":
@@ -56,6 +71,7 @@ class Rows:
             self.lines[rows],
             {name: column.gather(rows) for name, column in self.features.items()},
             None if self.times is None else self.times.gather(rows),
+            written_times=None if self.written_times is None else self.written_times.gather(rows),
         )
 
     def columns(self) -> Columns:
@@ -67,7 +83,7 @@ class Rows:
     def messages(self, default_stream: str, timed: bool) -> Iterator[Recorded]:
         columns = self.columns()
         names = list(self.features)
-        features = zip(*map(_values, self.features.values()), strict=True) if names else repeat(())
+        features = zip(*map(values_of, self.features.values()), strict=True) if names else repeat(())
         streams = repeat(default_stream) if self.streams is None else self.streams
         times = self.times.dt.epoch("us") / 1e6 if timed and self.times is not None else repeat(None)
         for row, (round_, stream, time, inputs) in enumerate(
@@ -144,7 +160,7 @@ def value_of(text: str) -> Value:
     return text
 
 
-def _values(column: pl.Series) -> list[Value | None]:
+def values_of(column: pl.Series) -> list[Value | None]:
     if column.dtype.is_numeric():
         return column.to_list()
     return [None if cell is None else value_of(cell) for cell in column.to_list()]

@@ -12,6 +12,7 @@ import polars as pl
 from streamlearn.recordings.formats.cleaning import Cleaner, as_ids, as_names
 from streamlearn.recordings.formats.delimited import DelimitedGrid
 from streamlearn.recordings.formats.grid import Expectation, Grid, Lines
+from streamlearn.recordings.formats.hub import HubGrid
 from streamlearn.recordings.formats.numbers import NumberStyle
 from streamlearn.recordings.formats.readings import Readings
 from streamlearn.recordings.formats.repeated_ids import Hashes, repeat_finder, round_hashes
@@ -22,6 +23,7 @@ from streamlearn.recordings.layout.guesses import ends_with_totals, starts_with_
 from streamlearn.recordings.layout.long_table import widened
 from streamlearn.recordings.layout.outcomes import OutcomeFile
 from streamlearn.recordings.layout.roles import Purpose, find_layout
+from streamlearn.recordings.layout.steps import Steps, sorted_steps
 from streamlearn.recordings.options import ReadOptions
 from streamlearn.recordings.rows import Rows
 from streamlearn.recordings.time_order import survey
@@ -34,9 +36,13 @@ class TableReader:
     ) -> None:
         self._units = units or Units()
         self._source = source
-        self._options = options
         self._purpose = purpose
-        self._grid = _open_grid(source, options)
+        if source.format == "hub" and purpose == "rounds":
+            self._grid: Grid = HubGrid(source, options, _open_grid)
+            options = replace(options, outcome=None, outcomes=None, issued=None, target=None)  # it has used them
+        else:
+            self._grid = _open_grid(source, options)
+        self._options = options
         first = next((batch for batch in self._grid.batches(Expectation()) if len(batch[0])), None)
         if first is None:
             raise source.error("has no rows below its header")
@@ -73,6 +79,14 @@ class TableReader:
         return outcomes.by_round(batches, source) if outcomes and outcomes.has_rounds else batches
 
     @cached_property
+    def steps(self) -> Steps:
+        """In the place of `batches`, for a table of curves."""
+        batches, outcomes = self._cleaned(), self._outcome_file
+        if outcomes:
+            batches = (outcomes.by_round if outcomes.has_rounds else outcomes.by_position)(batches, self._source)
+        return sorted_steps(self._grid, self.layout, self._options, batches)
+
+    @cached_property
     def _survey(self) -> tuple[bool, bool]:
         """A pass over the times alone, since a round once played or published cannot be taken back."""
         time = self.layout.time
@@ -92,6 +106,8 @@ class TableReader:
     def _read_outcome_file(self) -> OutcomeFile:
         assert self._options.outcomes is not None
         options = replace(self._options, outcomes=None, experts=(), sheet=None)
+        if self.layout.issued:
+            options = replace(options, stream_column=self.layout.stream)
         if self.layout.time is None:
             options = replace(options, time_column="none")
         with ExitStack() as cleanup:
@@ -112,6 +128,7 @@ class TableReader:
         cleaner = Cleaner(NumberStyle(self._source, self._options.decimal, self._grid.separator), readings)
         outcome = [layout.outcome] if layout.outcome and self._outcome_file is None else []
         counts: Counter[str] = Counter()
+        is_zoned = layout.time and layout.time.parser.zoned and not layout.issued
         for frame, lines in self._frames(cleaner.expected):
             self._check_cells(frame, lines)
             values = cleaner.clean(frame[[*layout.experts, *layout.features, *outcome]], lines)
@@ -124,6 +141,7 @@ class TableReader:
                 advice["level"] = as_names(frame[layout.levels])
             if layout.round:
                 fix = "remove the row, or number the rows with --round-column none"
+                fix = "or remove the row" if layout.issued else fix
                 ids = (
                     layout.time.ids(frame)
                     if layout.time and layout.named_by_time
@@ -140,6 +158,8 @@ class TableReader:
                 lines,
                 {name: values[name] for name in layout.features},
                 layout.time.times(frame) if layout.time else None,
+                written_times=frame[layout.time.names].to_struct() if is_zoned and layout.time else None,
+                issued=layout.issued.times(frame) if layout.issued else None,
             )
 
     def _frames(self, expected: Expectation) -> Iterator[tuple[pl.DataFrame, Lines]]:
@@ -213,7 +233,8 @@ class TableReader:
 
 
 def _open_grid(source: Source, options: ReadOptions) -> Grid:
-    known_names = [options.outcome or "outcome"]
+    known_names = [options.outcome] if options.outcome else ["outcome", "cutoff"]
+    known_names += filter(None, [options.advice_column])
     if options.outcomes:
         known_names += [options.round_column or "round"]
     if source.format == "parquet":
@@ -222,7 +243,8 @@ def _open_grid(source: Source, options: ReadOptions) -> Grid:
         return ExcelGrid(source, options.sheet, known_names)
     if source.format == "delimited":
         return DelimitedGrid(source, options.separator, known_names)
-    raise source.error("holds messages, and a table is needed: CSV, TSV, Parquet or Excel")
+    found = "is a folder" if source.format == "hub" else "holds messages"
+    raise source.error(f"{found}, and a table is needed: CSV, TSV, Parquet or Excel")
 
 
 def _numbered(height: int, streams: pl.Series | None, counts: Counter[str]) -> pl.Series:

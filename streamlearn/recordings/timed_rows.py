@@ -1,4 +1,4 @@
-"""A table's rows by their times: sorted, marked where they share one, and spelt out as messages."""
+"""A table's rows by their times: sorted, and marked where they share one."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -57,21 +57,3 @@ def with_ties(source: Source, columns: TimeColumns, batches: Iterable[Rows], ren
             source.note(TIED)
             rows = replace(rows, rounds=told_apart(rows.rounds, hidden)) if rename else rows
         yield replace(rows, hidden=hidden)
-
-
-def as_messages(batches: Iterable[Rows], default_stream: str, timed: bool) -> Iterator[Entry]:
-    """Where rounds may share a time, their outcomes follow once the stream has moved on."""
-    waiting: dict[str | None, list[Entry]] = defaultdict(list)
-    for rows in batches:
-        messages = rows.messages(default_stream, timed)
-        for row, (line, message) in enumerate(zip(rows.lines.tolist(), messages, strict=True)):
-            if rows.hidden is not None:
-                if not rows.hidden[row]:
-                    yield from waiting.pop(message.stream, ())
-                if message.advice and message.outcome is not None:
-                    outcome = Recorded(message.round, outcome=message.outcome, stream=message.stream)
-                    waiting[message.stream].append((line, outcome))
-                    message.outcome = None
-            yield line, message
-    for outcomes in waiting.values():
-        yield from outcomes

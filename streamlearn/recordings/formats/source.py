@@ -8,6 +8,7 @@ import re
 import sys
 import tempfile
 import zlib
+from bisect import bisect_left
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
@@ -19,7 +20,7 @@ from streamlearn.errors import InputError
 from streamlearn.recordings.formats.spread_json import is_spread, one_a_line
 from streamlearn.recordings.options import ReadOptions
 
-Format = Literal["delimited", "parquet", "excel", "json", "topics"]
+Format = Literal["delimited", "parquet", "excel", "json", "topics", "hub"]
 
 LONGEST_LINE = 16 << 20  # bytes
 _TOO_LONG = f"a line is longer than {LONGEST_LINE >> 20} MB; give each row or message a line of its own"
@@ -32,11 +33,17 @@ _SUFFIXES: dict[str, Format] = {".csv": "delimited", ".tsv": "delimited", ".parq
 class Source:
     """`file` holds the content, unpacked; text is UTF-8. Temporary copies live as long as `cleanup`."""
 
+    format: Format
+
     def __init__(self, path: str | os.PathLike[str], options: ReadOptions, cleanup: ExitStack) -> None:
         self.name = "standard input" if str(path) == "-" else str(path)
         self.progress = 0.0
         self.notes: list[str] = []
+        self.parts: list[tuple[int, str]] = []  # of a folder: each file, after how many lines
         self._cleanup = cleanup
+        if Path(path).is_dir():
+            self.file, self.format = Path(path), "hub"
+            return
         try:
             self.file = self._unpacked(path)
             binary = _SIGNATURES.get(self._head()[:4])
@@ -58,6 +65,9 @@ class Source:
         )
 
     def at(self, line: int) -> str:
+        if self.parts:
+            before, name = self.parts[bisect_left(self.parts, (line, "")) - 1]
+            return f"{name}, line {line - before}"
         has_rows = getattr(self, "format", None) in ("parquet", "excel")
         return f"{'row' if has_rows else 'line'} {line}"
 

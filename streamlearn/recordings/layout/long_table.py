@@ -11,7 +11,8 @@ import polars as pl
 from streamlearn.recordings.formats.grid import Grid
 from streamlearn.recordings.formats.source import Source
 from streamlearn.recordings.layout.quantile_rows import quantile_columns, with_levels_read
-from streamlearn.recordings.layout.roles import Layout, check_globs, listed
+from streamlearn.recordings.layout.names import check_globs, listed
+from streamlearn.recordings.layout.roles import Layout
 from streamlearn.recordings.options import ReadOptions
 from streamlearn.recordings.rows import Rows, joined
 from streamlearn.recordings.time_order import TIED, Timeline, may_come_twice
@@ -86,6 +87,7 @@ def widened(grid: Grid, layout: Layout, options: ReadOptions, batches: Iterable[
             batch["time"] if has_times else None,
             None if hidden is None else hidden[start : start + step],
             quantiles,
+            batch.get_column("written", default=None),
         )
 
 
@@ -99,6 +101,7 @@ def _columns(rows: Rows) -> dict[str, pl.Series]:
         **rows.advice,
         **{f"feature {name}": column for name, column in rows.features.items()},
         **({} if rows.times is None else {"time": rows.times}),
+        **({} if rows.written_times is None else {"written": rows.written_times}),
         "stream": pl.zeros(len(rows), pl.Int8, eager=True) if rows.streams is None else rows.streams,
         "round": rows.rounds,
         "outcome": rows.outcomes,

@@ -15,7 +15,7 @@ _BOOKKEEPING = re.compile(
 _AFTERWARDS = re.compile(
     r"(.* )?(err(or)?s?|resid(ual)?s?|diff(erence)?|deviation|loss|bias|m?ae|s?m?ape|r?mse|correct|hit)( .*)?"
 )
-_TRUTH = re.compile(r"(.* )?(actuals?|observed|obs|truth|true|target|outcome|reali[sz]ed)( .*)?|y")
+TRUTH = re.compile(r"(.* )?(actuals?|observed|obs|truth|true|target|outcome|reali[sz]ed)( .*)?|y")
 _FEWEST_ROWS = 3
 _MOST_PAIRED = 64  # columns; each is tried against every other
 
@@ -53,7 +53,7 @@ def not_advice(names: Sequence[str], cells: Floats, outcomes: Floats) -> dict[st
         is_plain = len(np.unique(own)) <= 1 or (not np.any(own % 1) and np.nansum(outcomes % 1) > 0)
         if not len(own):
             continue
-        if _TRUTH.fullmatch(words[column]) and rows[column] and not np.nansum(misses[:, column]):
+        if TRUTH.fullmatch(words[column]) and rows[column] and not np.nansum(misses[:, column]):
             found[name] = "it repeats the outcome"
         elif (suspect[column] or len(names) <= _MOST_PAIRED) and (
             source := _error_of(column, cells, outcomes, typical, suspect)

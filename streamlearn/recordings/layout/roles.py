@@ -1,12 +1,13 @@
 """Works out what each column of a table is for, from the header and the first rows."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 import polars as pl
 
 from streamlearn.recordings.formats.grid import Grid, name_key
+from streamlearn.recordings.layout.curve_columns import Intervals, interval_columns, is_issue_time, issue_and_target
 from streamlearn.recordings.layout.guesses import (
     best_round_column,
     doubt_about_order,
@@ -15,12 +16,13 @@ from streamlearn.recordings.layout.guesses import (
     numbers_in,
     without_remarks,
 )
-from streamlearn.recordings.layout.not_advice import not_advice
+from streamlearn.recordings.layout.experts import choose_experts
+from streamlearn.recordings.layout.names import chosen, listed, named
+from streamlearn.recordings.layout.not_advice import TRUTH, not_advice, words_of
 from streamlearn.recordings.layout.time_columns import TimeColumns, find_time_columns, has_second_date
 from streamlearn.recordings.options import ReadOptions, glob_matches
 
 Purpose = Literal["rounds", "examples", "outcomes"]  # to replay, to fit, or as the second file
-_ROWS_TO_JUDGE = 1_000
 
 
 @dataclass(frozen=True)
@@ -35,27 +37,24 @@ class Layout:
     named_by_time: bool = False  # the round ids are the times
     round_is_guessed: bool = False  # then it is ours to cope when they repeat
     levels: str | None = None  # the column that gives each expert several rows a round
+    issued: TimeColumns | None = None  # makes it a table of curves; `time` and `round` are then the target's
+    intervals: Intervals = field(default_factory=dict)
 
 
 def find_layout(grid: Grid, sample: pl.DataFrame, options: ReadOptions, purpose: Purpose) -> Layout:
     source = grid.source
-    role, flag = ("a feature", "--features") if purpose == "examples" else ("an expert", "--experts")
+    if purpose == "rounds" and (times := _curve_times(grid, sample, options)):
+        return _curve_layout(grid, sample, options, *times)
     outcome = _outcome_column(grid, options, purpose)
     strict = purpose != "outcomes"
-    stream = _column(grid, options.stream_column, "stream", "--stream-column", strict)
-    round_ = _column(grid, options.round_column, "round", "--round-column", strict)
-    features = [name for wanted in options.features if strict and (name := _named(grid, wanted))]
+    stream = chosen(grid, options.stream_column, "stream", "--stream-column", strict)
+    round_ = chosen(grid, options.round_column, "round", "--round-column", strict)
+    features = [name for wanted in options.features if strict and (name := named(grid, wanted))]
     taken = [name for name in (outcome, round_, stream) if name]
     if len(set(taken)) < len(taken):
         raise source.error("the outcome, the round and the stream need a column each")
     others = [name for name in grid.names if name not in taken and name not in features]
-    expert_names, advice = _named(grid, "expert"), _named(grid, "advice")
-    if purpose != "rounds" or advice is None:
-        expert_names = None
-
-    levels = _named(grid, "quantile") if expert_names else None
-    levels = levels if levels and sample[levels].count() else None
-
+    expert_names, advice, levels = _long_columns(grid, sample, options) if purpose == "rounds" else [None] * 3
     wanted = {*options.experts, expert_names, advice, levels}
     one_stream = sample.filter(sample[stream].eq_missing(sample[stream][0])) if stream else sample
     truth = one_stream[outcome] if outcome else None
@@ -99,33 +98,76 @@ def find_layout(grid: Grid, sample: pl.DataFrame, options: ReadOptions, purpose:
     if purpose == "outcomes":
         outcome = outcome or _only_column(grid, experts)
         return Layout(outcome, round_, stream, time, [], [], None, named_by_time, guessed)
-    if expert_names and advice:
-        if round_ is None:
-            raise source.error("a table with one row for each expert needs a round column (--round-column)")
-        experts = [advice]
-    elif options.experts:
-        check_globs(grid, options, experts, flag)
-        experts = [name for name in experts if options.selects(name)]
-    elif purpose == "rounds":
-        experts = without_remarks(sample, experts, outcome)
-    reasons = _not_advice(sample, experts, outcome) if purpose == "rounds" and not expert_names else {}
-    experts = [name for name in experts if name not in reasons or name in options.experts]
-    for name in others:
-        is_padding = name in grid.unnamed and sample[name].null_count() == len(sample)
-        if name not in (*experts, expert_names, levels) and not is_padding and options.selects(name):
-            why = (
-                f"{reasons[name]}; naming it with --experts brings it back"
-                if name in reasons
-                else f"not {role}"
-            )
-            source.note(f"column {name!r} left out: {why}")
-    if not experts and not features:
-        raise source.error(f"no column looks like {role}; name them with {flag}")
-    if purpose == "rounds" and experts and not expert_names:
-        source.note(f"the experts are {listed(experts)}")
+    if advice and round_ is None:
+        raise source.error("a table with one row for each expert needs a round column (--round-column)")
+    others = [name for name in others if name not in (expert_names, levels)]
+    experts, _ = choose_experts(grid, sample, options, purpose, others, experts, outcome, advice, features)
     return Layout(
         outcome, round_, stream, time, experts, features, expert_names, named_by_time, guessed, levels
     )
+
+
+def _curve_times(
+    grid: Grid, sample: pl.DataFrame, options: ReadOptions
+) -> tuple[TimeColumns, TimeColumns] | None:
+    if (options.issued or "").casefold() == "none":
+        return None
+    target = options.target and chosen(grid, options.target, "target", "--target")
+    is_asked = bool(options.issued or options.target)
+    if options.issued:
+        issued = chosen(grid, options.issued, "issued", "--issued")
+    elif is_asked or not (options.round_column or options.time_column or options.features):
+        issued = next((name for name in grid.names if name != target and is_issue_time(sample[name])), None)
+    else:
+        return None
+    times = issue_and_target(grid, sample, issued, target, options.date_order) if issued else None
+    if is_asked and not times:
+        raise grid.source.error(
+            f"curves need two columns of times; name them with --issued and --target, from {listed(grid.names)}"
+        )
+    return times
+
+
+def _curve_layout(
+    grid: Grid, sample: pl.DataFrame, options: ReadOptions, issued: TimeColumns, target: TimeColumns
+) -> Layout:
+    source = grid.source
+    if source.format != "hub":
+        source.note(f"the rounds are curves, issued at {listed(issued.names)} for {listed(target.names)}")
+    stream = chosen(grid, options.stream_column, "stream", "--stream-column")
+    stream = stream if stream or options.stream_column else named(grid, "unique_id")
+    expert_names, advice, levels = _long_columns(grid, sample, options)
+    others = [n for n in grid.names if n not in (*issued.names, *target.names, stream, expert_names, levels)]
+    truths = [name for name in others if name != advice and TRUTH.fullmatch(words_of(name))]
+    if len(truths) == 1 and not (options.outcome or named(grid, "outcome")):
+        options = replace(options, outcome=truths[0])
+        source.note(f"column {truths[0]!r} is the outcome") if not options.outcomes else None
+    outcome = _outcome_column(grid, options, "rounds")
+    others = [name for name in others if name != outcome]
+    likely = [
+        name
+        for name in others
+        if name in options.experts or not (name in grid.unnamed or is_id(grid, sample[name], calendar=True))
+    ]
+    experts, intervals = choose_experts(grid, sample, options, "curves", others, likely, outcome, advice, [])
+    round_ = target.names[0]
+    return Layout(
+        outcome, round_, stream, target, experts, [], expert_names, True, False, levels, issued, intervals
+    )
+
+
+def _long_columns(grid: Grid, sample: pl.DataFrame, options: ReadOptions) -> Sequence[str | None]:
+    """Those of the experts' names, the advice and the levels; all None in a wide table."""
+    expert = chosen(grid, options.expert_column, "expert", "--expert-column")
+    advice = chosen(grid, options.advice_column, "advice", "--advice-column")
+    if expert and advice and expert != advice:
+        levels = named(grid, "quantile")
+        return expert, advice, levels if levels and sample[levels].count() else None
+    if {(one or "none").casefold() for one in (options.expert_column, options.advice_column)} != {"none"}:
+        raise grid.source.error(
+            f"a long table needs both --expert-column and --advice-column, from {listed(grid.names)}"
+        )
+    return None, None, None
 
 
 def _time_columns(
@@ -134,62 +176,22 @@ def _time_columns(
     if options.time_column is None:
         ranked = sorted(ids, key=lambda name: name_key(name) not in ("time", "timestamp"))
         return find_time_columns(grid, sample, [round_, *ranked] if round_ else ranked, options.date_order)
-    if (name := _column(grid, options.time_column, "time", "--time-column", strict)) is None:
+    if (name := chosen(grid, options.time_column, "time", "--time-column", strict)) is None:
         return None
     if (found := find_time_columns(grid, sample, [name], options.date_order)) is None:
         raise grid.source.error(f"--time-column {name!r} holds no times that can be read")
     return found
 
 
-def _not_advice(sample: pl.DataFrame, experts: list[str], outcome: str | None) -> dict[str, str]:
-    if len(experts) < (2 if outcome else 3):
-        return {}
-    rows = sample.gather_every(len(sample) // _ROWS_TO_JUDGE + 1)
-    cells = numbers_in([rows[name] for name in experts])
-    if outcome:
-        return not_advice(experts, cells, numbers_in([rows[outcome]])[:, 0])
-    middle = pl.DataFrame(cells, orient="row", nan_to_null=True).select(
-        pl.concat_list(pl.all()).list.median()
-    )
-    return not_advice(
-        experts, cells, middle.to_series().to_numpy()
-    )  # it stands in for a second file's outcomes
-
-
-def check_globs(grid: Grid, options: ReadOptions, experts: Sequence[str], flag: str = "--experts") -> None:
-    for glob in options.experts:
-        if not any(glob_matches(glob, name) for name in experts):
-            raise grid.source.error(f"{flag} {glob!r} matches none of {listed(experts)}")
-
-
-def _named(grid: Grid, wanted: str) -> str | None:
-    if wanted in grid.names:
-        return wanted
-    alike = [name for name in grid.names if name_key(name) == name_key(wanted)]
-    if len(alike) > 1:
-        raise grid.source.error(f"columns {alike[0]!r} and {alike[1]!r} could both be {wanted!r}; rename one")
-    return alike[0] if alike else None
-
-
-def _column(grid: Grid, given: str | None, default: str, flag: str, strict: bool) -> str | None:
-    if given is None:
-        return _named(grid, default)
-    if given.casefold() == "none":
-        return None
-    if (name := _named(grid, given)) is None and strict:
-        raise grid.source.error(f"{flag} {given!r} is not among its columns: {listed(grid.names)}")
-    return name or _named(grid, default)
-
-
 def _outcome_column(grid: Grid, options: ReadOptions, purpose: Purpose) -> str | None:
     if purpose == "outcomes":
-        return _column(grid, options.outcome, "outcome", "--outcome", strict=True)
+        return chosen(grid, options.outcome, "outcome", "--outcome", strict=True)
     if options.outcomes is not None:
         # Left among the experts, the truth would win every round.
-        if name := _named(grid, options.outcome or "outcome"):
+        if name := named(grid, options.outcome or "outcome"):
             grid.source.note(f"column {name!r} left out: the outcomes come from {options.outcomes}")
         return name
-    if (name := _column(grid, options.outcome, "outcome", "--outcome", strict=True)) is None:
+    if (name := chosen(grid, options.outcome, "outcome", "--outcome", strict=True)) is None:
         hint = "; if these are several columns, pass --separator" if len(grid.names) == 1 else ""
         raise grid.source.error(
             f"no column is named 'outcome'; choose one with --outcome, or a second file with --outcomes. "
@@ -204,6 +206,3 @@ def _only_column(grid: Grid, candidates: Sequence[str]) -> str:
     return candidates[0]
 
 
-def listed(names: Sequence[str]) -> str:
-    shown = ", ".join(repr(name[:60]) for name in names[:12])
-    return shown if len(names) <= 12 else f"{shown} and {len(names) - 12} more"

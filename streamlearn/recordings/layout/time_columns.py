@@ -25,6 +25,7 @@ class TimeColumns:
     hour: str | None = None
     hour_seconds: int = 3600  # a numbered period may be shorter than an hour
     first_hour: int = 0
+    counts: bool = False  # 1, 2, 3 stand for times, and are parsed as Unix seconds
 
     @property
     def names(self) -> list[str]:
@@ -36,13 +37,28 @@ class TimeColumns:
             return as_ids(date)
         return as_text(date).str.strip_suffix("T00:00:00") + " " + _clock_text(frame[self.hour])
 
-    def times(self, frame: pl.DataFrame) -> pl.Series:
-        times = self.parser.parse(self._written_date(frame))
+    def spelt(self, times: pl.Series) -> pl.Series:
+        """In ISO 8601, and as dates if they all are."""
+        if self.counts:
+            return times.dt.epoch("s")
+        distinct = times.unique()
+        is_dates = not self.parser.zoned and (distinct == distinct.dt.truncate("1d")).all()
+        text = distinct.dt.to_string("%F" if is_dates else "%FT%T%.f" + "Z" * self.parser.zoned)
+        return times.replace_strict(distinct, text)
+
+    def wall_times(self, frame: pl.DataFrame, zone: str | None) -> pl.Series:
+        """As they are written, or else as a clock in `zone` showed them."""
+        if zone is None:
+            return self.times(frame, local=True)
+        return self.parser.parse(self.times(frame).dt.replace_time_zone("UTC").dt.convert_time_zone(zone), True)
+
+    def times(self, frame: pl.DataFrame, local: bool = False) -> pl.Series:
+        times = self.parser.parse(self._written_date(frame), local)
         if self.hour is None:
             return times
         text = _clock_text(frame[self.hour])
         if _is_clock(text):
-            return times + (self.parser.parse(text) - datetime(1970, 1, 1))
+            return times + (self.parser.parse(text, local) - datetime(1970, 1, 1))
         count = _count(text) - self.first_hour
         seconds = count * self.hour_seconds if self.hour_seconds else count // 100 * 3600 + count % 100 * 60
         # The extra hour of a long day must stay within that day, and in order.
@@ -64,7 +80,7 @@ def find_time_columns(
 ) -> TimeColumns | None:
     """`candidates` are in order of preference."""
     by_words = {words_of(name): name for name in reversed(candidates)}
-    timed = [name for name in candidates if _holds_times(sample[name])]
+    timed = [name for name in candidates if holds_times(sample[name])]
     clocks = [name for name in timed if _is_clock(_clock_text(sample[name]))]
     hours = clocks + [
         name for name in candidates if HOUR_NAME.fullmatch(words_of(name)) and _holds_hours(sample[name])
@@ -94,7 +110,7 @@ def find_time_columns(
 
 def has_second_date(sample: pl.DataFrame, others: Sequence[str]) -> bool:
     """Whether one of these columns is an issue time or a target time, beside the round's own."""
-    return any(re.search(_ISSUE_OR_TARGET, words_of(name)) and _holds_times(sample[name]) for name in others)
+    return any(re.search(_ISSUE_OR_TARGET, words_of(name)) and holds_times(sample[name]) for name in others)
 
 
 def _with_hour(found: TimeColumns, column: pl.Series) -> TimeColumns:
@@ -111,7 +127,7 @@ def _with_hour(found: TimeColumns, column: pl.Series) -> TimeColumns:
     return TimeColumns(found.date, found.parser, column.name, seconds, int(bool(from_one)))
 
 
-def _holds_times(column: pl.Series) -> bool:
+def holds_times(column: pl.Series) -> bool:
     cells = column.drop_nulls().head(256)
     if not len(cells) or column.dtype.is_nested() or column.dtype == pl.Binary:
         return False
