@@ -67,6 +67,20 @@ def looks_otherwise(kind: Kind) -> bool:
     return type(kind) is Distribution and any(map(as_level, kind.names()))
 
 
+def kind_of_curves(values: Iterable[Any], possible: list[type[Kind]]) -> type[Kind]:
+    """In a curve, small integers are quantities, and words are gaps."""
+    able, given = widest([kind for kind in possible if kind.has_curves]), list(values)
+    kind = majority(value for value in given if any(one.recognises(value) for one in able))
+    if len(able) == 1 and (kind or len(possible) == 1):
+        return able[0]
+    if kind in able:
+        return kind
+    if majority(given) is None and able:
+        raise Rejected("no_advice", "nobody is awake: no step holds a number or quantiles")
+    detail = "a curve holds numbers, probabilities or quantiles, and needs a kind, rule and loss for those"
+    raise Rejected("wrong_kind", detail)
+
+
 def names_levels(settings: Learning) -> bool:
     """Whether the third axis of an array holds quantiles, where it has no labels."""
     return settings.kind == Quantiles.name or (settings.kind is None and bool(settings.quantiles))
