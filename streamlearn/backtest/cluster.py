@@ -64,7 +64,7 @@ class ClusterWorkers:
         return self._client.submit(partial(run_job, job, paths), *map(self._sent.get, paths), pure=False)
 
     def _send(self, path: str) -> bool:
-        if path not in self._sent and (size := os.path.getsize(path)) <= self._room:
+        if path not in self._sent and os.path.isfile(path) and (size := os.path.getsize(path)) <= self._room:
             self._room -= size
             with warnings.catch_warnings():
                 warnings.filterwarnings("ignore", "Sending large graph")

@@ -13,9 +13,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from msgspec.structs import replace
+
 from streamlearn.backtest.groups import HINDSIGHT, Comparison, FileStreams, Group
-from streamlearn.backtest.jobs import Findings, Input, Job, LookBack, Survey, Trial
+from streamlearn.backtest.jobs import DayLate, Findings, Input, Job, LookBack, Survey, Trial, under
 from streamlearn.backtest.oracles import MOST_MIXED
+from streamlearn.backtest.stated_schedule import StatedSchedule
 from streamlearn.backtest.workers import Workers
 from streamlearn.errors import InputError, SettingsError
 from streamlearn.kinds import KINDS
@@ -40,6 +43,7 @@ class Comparer:
     on_progress: Callable[[float], None] | None = None
     remarks: list[str] = field(default_factory=list)
     _groups: list[Group] = field(default_factory=list)
+    _schedules: dict[str, StatedSchedule] = field(default_factory=dict)  # by file
 
     def compare(self, inputs: Sequence[Input]) -> list[Comparison]:
         """One comparison for each kind and loss, the one with the most rounds first."""
@@ -71,6 +75,21 @@ class Comparer:
         summaries = {name: group.summaries[rule][key] for key, name in names.items()}
         return summaries, {name: group.traces[key] for key, name in names.items() if key in group.traces}
 
+    def stated_schedule(self) -> StatedSchedule:
+        first, *others = dict.fromkeys(self._schedules.values())
+        by_file = "; ".join(f"in {Path(file).name}, {one.text}" for file, one in self._schedules.items())
+        return replace(first, text=by_file) if others else first
+
+    def day_late(self, rule: str) -> str | None:
+        """For the first comparison's first file."""
+        group = self._groups[0]
+        file, member = next(iter(group.files.items()))
+        summaries = {name: group.summaries[rule][file, name] for name in member.surveyed}
+        settings = under(member.settings, rule, group.kind.name, group.loss)
+        (found,) = self.workers.run([DayLate(member.input, settings, self.schedule, summaries)])
+        where = f", on {Path(file).name}" * (len(self._schedules) > 1)
+        return next((f"For {rule}{where}: {one[0].lower()}{one[1:]}" for one in found.remarks), None)
+
     def _rules(self, group: Group) -> list[str]:
         return [r.name for r in group.kind.rules(group.loss) if self.only_rule in (None, r.name)]
 
@@ -78,7 +97,8 @@ class Comparer:
         groups: dict[tuple[str, str, float | None], Group] = {}
         surveys = self.workers.run([Survey(one, self.settings, self.schedule) for one in inputs])
         for input, survey in zip(inputs, surveys, strict=True):
-            assert survey.settings is not None
+            assert survey.settings is not None and survey.schedule is not None
+            self._schedules[input.name] = survey.schedule
             where = f"{input.name}: " * (len(inputs) > 1)
             self.remarks += [remark if input.name in remark else where + remark for remark in survey.remarks]
             if idle := [name for name, summary in survey.summaries.items() if not summary.rounds]:
@@ -131,7 +151,7 @@ def open_inputs(files: Sequence[str], options: ReadOptions) -> Iterator[list[Inp
     with ExitStack() as stack:
         copies = {}
         for file in filter(None, (*files, options.outcomes)):
-            if file == "-" or not Path(file).is_file():
+            if file == "-" or not (Path(file).is_file() or Path(file).is_dir()):
                 folder = stack.enter_context(TemporaryDirectory(prefix="streamlearn-"))
                 copies[file] = f"{folder}/{Path(file).name}"
                 try:

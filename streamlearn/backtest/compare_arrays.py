@@ -15,7 +15,7 @@ from streamlearn.errors import InputError, SettingsError
 from streamlearn.kinds import KINDS
 from streamlearn.learner.learner import learning
 from streamlearn.learner.method import method_for
-from streamlearn.learner.schedule import Schedule
+from streamlearn.learner.schedule import Schedule, Span
 from streamlearn.recordings import ReadOptions
 from streamlearn.settings import Limits, Settings
 
@@ -25,8 +25,8 @@ def compare(
     outcomes: Any,
     *,
     switches: int = 1,
-    delay: int = 0,
-    block: int = 1,
+    delay: Span = 0,
+    block: Span = 1,
     labels: Sequence[Any] | None = None,
     stream: str = "default",
     limits: Limits | None = None,
@@ -39,7 +39,7 @@ def compare(
     if not 0 <= switches <= 1000:
         raise SettingsError("switches is a number from 0 to 1000")
     chosen = learning(settings)
-    rounds = hold(advice, outcomes, labels, stream, chosen, limits, Schedule(delay, block))
+    rounds = hold(advice, outcomes, labels, stream, chosen, limits, Schedule.given(delay, block))
     survey = play(rounds).summary
     if not (survey.rounds and survey.kind and survey.loss_name):
         raise InputError("no round has both advice and an outcome, so there is nothing to compare")
@@ -78,6 +78,7 @@ def compare(
                 else dict(zip(("rmse", "mae"), errors.get(one.name, (None, None)), strict=True))
             )
             | {f"coverage_q{level}": (one.coverage or {}).get(level) for level in survey.coverage or ()}
+            | {f"step_{at}": one.steps[at] if one.steps else None for at in range(len(survey.steps or ()))}
             for one in group.conclude(rules, switches, alone=True).ranking
         ]
     )

@@ -4,6 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from itertools import zip_longest
 from typing import Literal
 
 from msgspec import Struct
@@ -26,6 +27,7 @@ class Standing(Struct, frozen=True, omit_defaults=True):
     role: Role
     mean_loss: float
     coverage: dict[str, float] | None = None  # a rule's, by level
+    steps: list[float | None] = []  # on curves, the mean loss at each; the oracles have none
 
 
 class StreamResult(Struct, frozen=True):
@@ -50,6 +52,7 @@ class Comparison(Struct, frozen=True):
     toml: str | None
     flags: str | None  # None where the streams' settings differ
     streams: list[StreamResult]
+    step_rounds: list[int]  # on curves, how often each step was scored
 
 
 def pooled_coverage(summaries: Iterable[Summary]) -> dict[str, float] | None:
@@ -62,6 +65,11 @@ def pooled_coverage(summaries: Iterable[Summary]) -> dict[str, float] | None:
         level: list(map(math.fsum, zip(*covered[level], strict=True))) for level in sorted(covered, key=float)
     }
     return {level: hits / rounds for level, (hits, rounds) in sums.items()} or None
+
+
+def summed_by_step(summaries: Iterable[Summary], figure: str) -> list[float]:
+    by_stream = ([getattr(step, figure) for step in summary.steps or ()] for summary in summaries)
+    return list(map(math.fsum, zip_longest(*by_stream, fillvalue=0)))
 
 
 @dataclass
@@ -101,13 +109,14 @@ class Group:
     def conclude(self, rules: Iterable[str], switches: int, alone: bool) -> Comparison:
         """A tie goes to the first of `rules`. `alone`: its files hold no other group's streams."""
         surveyed, totals = self.surveyed(), self._totals(rules, switches)
-        rounds = self.rounds()
+        rounds, step_rounds = self.rounds(), list(map(int, summed_by_step(surveyed.values(), "rounds")))
         pooled = (
             Standing(
                 name,
                 role,
                 math.fsum(by.values()) / rounds,
                 pooled_coverage(self.summaries.get(name, {}).values()),
+                self._by_step(name, role, step_rounds),
             )
             for (name, role), by in totals.items()
         )
@@ -131,7 +140,15 @@ class Group:
             toml,
             flags,
             streams,
+            step_rounds,
         )
+
+    def _by_step(self, name: str, role: Role, rounds: list[int]) -> list[float | None]:
+        if role == "baseline":
+            totals = summed_by_step(self.surveyed().values(), "baseline_loss")
+        else:
+            totals = summed_by_step(self.summaries.get(name, {}).values(), "loss")
+        return [total / count if count else None for total, count in zip(totals, rounds, strict=False)]
 
     def _totals(self, rules: Iterable[str], switches: int) -> dict[tuple[str, Role], dict[Key, float]]:
         totals: dict[tuple[str, Role], dict[Key, float]] = {

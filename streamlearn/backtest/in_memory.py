@@ -16,7 +16,7 @@ from streamlearn.kinds.columns import Columns
 from streamlearn.kinds.inference import names_levels, shows_numbers
 from streamlearn.kinds.values import as_label, as_number, brief, numeric, plain
 from streamlearn.learner.bulk import Played
-from streamlearn.learner.schedule import Schedule
+from streamlearn.learner.schedule import Schedule, TimedOutcomes
 from streamlearn.messages import RoundId
 from streamlearn.recordings.formats.in_memory import columns_from_arrays
 from streamlearn.recordings.formats.units import MixedUnits, Units, is_no_reading
@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from streamlearn.recordings.frames import Frame
 
 _ROWS_TO_JUDGE = 200
+_NEEDS_TIMES = "a delay or block that is a duration needs a frame with times; give a number of rounds"
 log = logging.getLogger("streamlearn")
 
 
@@ -80,6 +81,8 @@ def hold(
     schedule: Schedule,
 ) -> HeldRounds:
     if labels is None and are_curves(advice, outcomes):
+        if schedule.is_timed:
+            raise InputError(_NEEDS_TIMES)
         columns = curve_columns(advice, outcomes, settings)
         return HeldRounds(columns, None, None, stream, settings, limits or Limits(), schedule)
     frame = order = None
@@ -91,11 +94,17 @@ def hold(
     columns = _columns(advice, outcomes, labels, settings)
     if leaked := [name for name in columns.experts if name.strip().casefold() in ("outcome", "outcomes")]:
         raise InputError(f"the advice has a column {leaked[0]!r}, which would win every round; drop it")
+    times = frame.clock(schedule.is_local) if frame and schedule.is_timed else None
+    if schedule.is_timed and times is None:
+        raise InputError(_NEEDS_TIMES)
     if frame is not None:
         _warn_of_strangers(columns)
         order, hidden = frame.in_time()
         if order is not None:
             log.warning("the rounds are not in time order, and are played by their times")
+        if times is not None:
+            late = TimedOutcomes(schedule).hidden(times if order is None else times[order])
+            hidden = late if hidden is None else np.maximum(hidden, late)
         columns = replace(columns if order is None else columns.take(order), hidden=hidden)
     return HeldRounds(columns, order, frame, stream, settings, limits or Limits(), schedule)
 

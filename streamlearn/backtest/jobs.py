@@ -9,10 +9,12 @@ from typing import Self
 
 from msgspec import structs
 
+from streamlearn.backtest.day_late import day_late
 from streamlearn.backtest.oracles import Hindsight, look_back
 from streamlearn.backtest.oracles.reading import Collector
 from streamlearn.backtest.replay import replay_recording
 from streamlearn.backtest.run import Backtest, Run
+from streamlearn.backtest.stated_schedule import StatedSchedule
 from streamlearn.errors import InputError
 from streamlearn.kinds import KINDS
 from streamlearn.learner.history import Trace
@@ -53,6 +55,7 @@ class Findings:
     left_out: str | None = None  # why there are none
     settings: Settings | None = None  # a survey's: the user's, laid over the recording's own
     remarks: list[str] = field(default_factory=list)
+    schedule: StatedSchedule | None = None  # a survey's
 
 
 @dataclass(frozen=True)
@@ -83,7 +86,9 @@ class Survey(Job):
             run.settings = run.settings.overridden(Learning(rule="mean"))
             backtest = replay_recording(run)
         remarks = [self.input.named(remark) for remark in run.remarks()]
-        return Findings(backtest.summaries, settings=run.settings, remarks=remarks)
+        return Findings(
+            backtest.summaries, settings=run.settings, remarks=remarks, schedule=run.stated_schedule()
+        )
 
 
 @dataclass(frozen=True)
@@ -132,6 +137,17 @@ class LookBack(Job):
                     name: look_back(one, self.switches) for name, one in streams if name in self.streams
                 }
             )
+
+
+@dataclass(frozen=True)
+class DayLate(Job):
+    """Find what is left of a rule's gain with outcomes a day late. `settings` name the rule."""
+
+    summaries: dict[str, Summary]
+
+    def work(self, run: Run) -> Findings:
+        with _said_already():
+            return Findings(remarks=list(filter(None, [day_late(run, self.summaries)])))
 
 
 def _unless_over_limit(run: Run) -> Backtest | None:

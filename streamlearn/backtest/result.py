@@ -13,6 +13,7 @@ from msgspec import to_builtins
 
 from streamlearn.backtest.curve_arrays import feed
 from streamlearn.backtest.in_memory import HeldRounds
+from streamlearn.backtest.stated_schedule import StatedSchedule, stated
 from streamlearn.backtest.tables import TablePlayer
 from streamlearn.compiled import Floats
 from streamlearn.errors import InputError
@@ -34,6 +35,10 @@ class ReplayResult:
     probabilities: Floats | None  # for distributions: rounds × labels
     quantiles: Any  # rounds × levels in the type of the advice, missing where none were published; or None
     _rounds: HeldRounds = field(repr=False)
+
+    @property
+    def schedule(self) -> StatedSchedule:
+        return stated(self._rounds.schedule)
 
     @cached_property
     def weights(self) -> Any:
@@ -91,7 +96,13 @@ class ReplayResult:
         summaries, traces = player.finish()
         self._check(summaries)
         with TemporaryDirectory(prefix="streamlearn-") as folder:
-            write_report(path := Path(folder, "report.html"), "replay", summaries, traces)
+            write_report(
+                path := Path(folder, "report.html"),
+                "replay",
+                summaries,
+                traces,
+                [f"Schedule: {self.schedule.text}."],
+            )
             page = escape(path.read_text(encoding="utf-8"))
         return f'<iframe sandbox="allow-scripts" style="{_FRAME_STYLE}" srcdoc="{page}"></iframe>'
 

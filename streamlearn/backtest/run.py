@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Protocol
 
 from streamlearn.backtest.outliers import Outliers
+from streamlearn.backtest.stated_schedule import StatedSchedule, stated
 from streamlearn.errors import InputError
 from streamlearn.learner.bulk import Played
 from streamlearn.learner.events import Entry
@@ -80,6 +81,9 @@ class Run:
             [f"{self.duplicates:,} messages repeat earlier ones, and count once"] if self.duplicates else []
         )
         return [*self.recording.notes, *self.notices, *many, *repeats]
+
+    def stated_schedule(self) -> StatedSchedule:
+        return stated(self.schedule, self.recording.lag, self.recording.is_table)
 
     def report_progress(self) -> None:
         if self.on_progress:

@@ -16,12 +16,13 @@ if TYPE_CHECKING:
     from streamlearn.backtest.groups import Comparison
 
 _ROLES = {"rule": "rule", "baseline": "baseline", "hindsight": "in hindsight"}
+_STEP_ROWS, _STEP_COLUMNS = 28, 4  # the rules shown are the best ones
 
 
 @options.with_flags(options.learning, options.choosing, options.parsing)
 def compare(
     files: Annotated[
-        list[str], Argument(metavar="FILE...", help="Tables or recordings; - is standard input.")
+        list[str], Argument(metavar="FILE...", help="Tables, recordings or hubs; - is standard input.")
     ],
     as_json: options.AsJson = False,
     report: options.Report = None,
@@ -32,8 +33,9 @@ def compare(
         int | None, Option(min=1, metavar="N", help="Local processes (every core, where that pays).")
     ] = None,
     scheduler: Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Dask cluster.")] = None,
-    delay: options.Delay = 0,
-    block: options.Columns = 1,
+    delay: options.Delay = None,
+    block: options.Block = None,
+    timezone: options.Timezone = None,
     config: options.Config = None,
     **flags: Any,
 ) -> None:
@@ -44,8 +46,8 @@ def compare(
     from streamlearn.cli.configure import load_settings, read_options
     from streamlearn.learner.schedule import Schedule
 
-    settings, schedule = load_settings(config, flags), Schedule(delay, block)
-    reading = read_options(flags, settings)
+    settings, schedule = load_settings(config, flags), Schedule.given(delay, block)
+    reading = read_options({**flags, "timezone": timezone}, settings)
     if jobs and scheduler:
         raise SettingsError("give --jobs or --scheduler, not both")
     if report:
@@ -60,21 +62,26 @@ def compare(
         comparer.only_rule = settings.defaults.rule if flags["rule"] else None
         comparer.on_progress = stack.enter_context(show.progress_bar("comparing"))
         comparisons = comparer.compare(inputs)
+        is_shown = delay is None and block is None and (report or not as_json)
+        late = comparer.day_late(winner) if is_shown and (winner := comparisons[0].winner) else None
+        terms = show.schedule_lines(comparer.stated_schedule(), late)
         if report:  # before printing, which a closed pipe cuts short
-            _write_report(report, ", ".join(Path(one.name).name for one in inputs), comparer, comparisons)
+            title = ", ".join(Path(one.name).name for one in inputs)
+            _write_report(report, title, comparer, comparisons, terms)
     show.remark(comparer.remarks)
     if as_json:
-        show.print_json({"comparisons": comparisons})
+        show.print_json({"comparisons": comparisons, "schedule": comparer.stated_schedule()})
     else:
-        show.show(*[part for comparison in comparisons for part in ("", *_describe(comparison))][1:])
+        show.show(*terms, *[part for comparison in comparisons for part in ("", *_describe(comparison))])
 
 
 def _subject(comparison: "Comparison") -> str:
     from streamlearn.kinds import KINDS
 
     rounds, streams, quantile = comparison.rounds, len(comparison.streams), comparison.quantile
+    unit = "steps of curves" if comparison.step_rounds else f"round{'s' * (rounds > 1)}"
     return (
-        f"{rounds:,} round{'s' * (rounds > 1)} of {KINDS[comparison.kind].plural} "
+        f"{rounds:,} {unit} of {KINDS[comparison.kind].plural} "
         f"in {streams:,} stream{'s' * (streams > 1)}, "
         f"{comparison.loss_name} loss{f' at quantile {quantile}' if quantile else ''}"
     )
@@ -104,7 +111,10 @@ def _describe(comparison: "Comparison") -> list["RenderableType"]:
         )
         lines.append(f"The best expert is {first.best_expert}, {awake}{charged}.")
     table = show.table(("", "", "mean loss", f"against the {plain.name}", *covers), rows, words=2)
-    parts: list[RenderableType] = [f"{_subject(comparison)}\n", table, "", *map(show.printable, lines)]
+    parts: list[RenderableType] = [f"{_subject(comparison)}\n", table, ""]
+    if len(comparison.step_rounds) > 1:
+        parts += ["mean loss by step\n", _by_step(comparison), ""]
+    parts += map(show.printable, lines)
     if comparison.toml:
         flags = f"pass {comparison.flags}, or " if comparison.flags else ""
         parts.append(f"To use {comparison.winner}, {flags}put this in the --config file:\n")
@@ -112,11 +122,30 @@ def _describe(comparison: "Comparison") -> list["RenderableType"]:
     return parts
 
 
+def _by_step(comparison: "Comparison") -> "RenderableType":
+    """A long curve's steps are pooled, some at a time."""
+    from streamlearn.cli import show
+
+    shown = [one for one in comparison.ranking if one.role == "rule"][:_STEP_COLUMNS]
+    shown += [one for one in comparison.ranking if one.role == "baseline"]
+    counts, rows = comparison.step_rounds, []
+    width = -(-len(counts) // _STEP_ROWS)
+    for first in range(0, len(counts), width):
+        steps = range(len(counts))[first : first + width]
+        rounds = sum(counts[step] for step in steps)
+        totals = (sum((one.steps[step] or 0) * counts[step] for step in steps) for one in shown)
+        name = f"{first}-{steps[-1]}" if len(steps) > 1 else first
+        rows.append((name, f"{rounds:,}", *(show.figure(one / rounds if rounds else None) for one in totals)))
+    return show.table(("step", "rounds", *(one.name for one in shown)), rows)
+
+
 def _omissions(comparison: "Comparison") -> list[str]:
     return [f"{name} is left out: {why}" for name, why in comparison.left_out.items()]
 
 
-def _write_report(path: Path, title: str, comparer: "Comparer", comparisons: list["Comparison"]) -> None:
+def _write_report(
+    path: Path, title: str, comparer: "Comparer", comparisons: list["Comparison"], terms: list[str]
+) -> None:
     from streamlearn.report import Ranked, write_report
 
     first, *others = comparisons
@@ -125,4 +154,4 @@ def _write_report(path: Path, title: str, comparer: "Comparer", comparisons: lis
     comparer.remarks += [f"the report leaves out the {_subject(other)}" for other in others]
     ranking = [Ranked(standing.name, standing.mean_loss, standing.role) for standing in first.ranking]
     summaries, traces = comparer.chart(first.winner, 256)
-    write_report(path, title, summaries, traces, [*comparer.remarks, *_omissions(first)], ranking)
+    write_report(path, title, summaries, traces, [*terms, *comparer.remarks, *_omissions(first)], ranking)

@@ -12,7 +12,7 @@ from streamlearn.errors import SettingsError
 
 @options.with_flags(options.learning, options.choosing, options.parsing)
 def replay(
-    file: Annotated[str, Argument(help="A table or a recording; - is standard input.")],
+    file: Annotated[str, Argument(help="A table, a recording or a hub's folder; - is standard input.")],
     as_json: options.AsJson = False,
     output: Annotated[
         Path | None, Option(metavar="FILE", help="The predictions: .jsonl, .csv or .parquet.")
@@ -22,8 +22,9 @@ def replay(
         Option(metavar="FILE", help="The weights that made each prediction, in the same formats."),
     ] = None,
     report: options.Report = None,
-    delay: options.Delay = 0,
-    block: options.Columns = 1,
+    delay: options.Delay = None,
+    block: options.Block = None,
+    timezone: options.Timezone = None,
     config: options.Config = None,
     state_dir: Annotated[
         Path | None, Option(metavar="DIR", help="Leave a store for `run` to carry on.")
@@ -31,6 +32,7 @@ def replay(
     **flags: Any,
 ) -> None:
     """Play a file of past rounds, and see how the rule would have done."""
+    from streamlearn.backtest.day_late import day_late
     from streamlearn.backtest.replay import replay_recording
     from streamlearn.backtest.run import Run
     from streamlearn.cli import show
@@ -39,8 +41,8 @@ def replay(
     from streamlearn.recordings import PredictionWriter, open_recording
     from streamlearn.recordings.weight_writer import WeightWriter
 
-    settings, schedule = load_settings(config, flags), Schedule(delay, block)
-    reading = read_options(flags, settings)
+    settings, schedule = load_settings(config, flags), Schedule.given(delay, block)
+    reading = read_options({**flags, "timezone": timezone}, settings)
     inputs = {Path(name).resolve() for name in (file, reading.outcomes) if name}
     written = [path.resolve() for path in (output, weights, report) if path]
     if inputs.intersection(written):
@@ -58,8 +60,16 @@ def replay(
         run.on_progress = stack.enter_context(show.progress_bar(run.recording.name))
         run.history_points = 256 if report else 0
         backtest = replay_recording(run, state_dir)
+        is_shown = delay is None and block is None and (report or not as_json)
+        late = day_late(run, backtest.summaries) if is_shown else None
+    stated = run.stated_schedule()
+    terms = show.schedule_lines(stated, late)
     if report:  # before printing, which a closed pipe cuts short
         title = Path(run.recording.name).name
-        write_report(report, title, backtest.summaries, backtest.traces, run.remarks())
+        write_report(report, title, backtest.summaries, backtest.traces, [*terms, *run.remarks()])
     show.remark(run.remarks())
-    show.show_summaries(backtest.summaries, as_json)
+    if as_json:
+        show.print_json({"streams": backtest.summaries, "schedule": stated})
+    else:
+        show.show(*terms, "")
+        show.show_summaries(backtest.summaries, as_json)

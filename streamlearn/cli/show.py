@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from rich.console import RenderableType
     from rich.table import Table
 
+    from streamlearn.backtest.stated_schedule import StatedSchedule
+
 _EXPERTS_SHOWN = 20
 
 
@@ -43,6 +45,10 @@ def coverage(shares: Mapping[str, float] | None, most: int = 2) -> str:
     levels = list(shares or ())
     shown = levels if len(levels) <= most else [levels[0], levels[-1]]
     return ", ".join(f"{shares[level]:.1%} at q{level}" for level in shown) if shares else "-"
+
+
+def schedule_lines(schedule: "StatedSchedule", day_late: str | None) -> list[str]:
+    return [f"Schedule: {schedule.text}.", *filter(None, [day_late])]
 
 
 def table(headers: Iterable[str], rows: Iterable[Iterable[object]], words: int = 1) -> "Table":
@@ -107,6 +113,7 @@ def describe_stream(name: str, summary: Summary) -> list["RenderableType"]:
     if not summary.experts and not summary.rounds:
         return [f"{printable(name)}: no usable advice yet"]
     word = "mistakes" if counts_mistakes(summary) else f"{summary.loss_name} loss"
+    unit = "steps of curves" if summary.steps else "rounds"
     errors = ("RMSE", "MAE") * (summary.rmse is not None)
     totals = [
         (summary.rule, summary.loss, (summary.rmse, summary.mae)),
@@ -128,7 +135,7 @@ def describe_stream(name: str, summary: Summary) -> list["RenderableType"]:
         len(ranked) > _EXPERTS_SHOWN
     )
     return [
-        f"{printable(name)}: {summary.rounds:,} rounds of {KINDS[summary.kind or ''].plural}{counts}\n",
+        f"{printable(name)}: {summary.rounds:,} {unit} of {KINDS[summary.kind or ''].plural}{counts}\n",
         table(("", word, "a round", *errors), ours),
         *[f"\ncoverage, as outcomes at or below: {coverage(summary.coverage, 7)}"] * bool(summary.coverage),
         f"\nregret {figure(summary.regret)}{bound}\n",

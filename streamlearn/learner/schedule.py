@@ -1,6 +1,7 @@
 """When a backtest reveals its outcomes."""
 
 import operator
+import re
 from array import array
 from dataclasses import dataclass
 from datetime import timedelta
@@ -67,7 +68,7 @@ class TimedOutcomes:
         self._forgotten = 0  # rounds before those
 
     def hidden(self, times: NDArray[np.int64]) -> NDArray[np.int64]:
-        """For the next rounds, by their Unix microseconds: how many outcomes before each are not yet known."""
+        """For the next rounds, at these Unix microseconds: how many earlier outcomes each may not see."""
         schedule, first = self._schedule, len(self._times)
         times = np.maximum.accumulate(np.append(self._times[-1] if first else times[0], times))[1:]
         self._times.frombytes(times.tobytes())
@@ -83,9 +84,11 @@ class TimedOutcomes:
 
 
 def duration(name: str, given: str | timedelta) -> timedelta:
+    if isinstance(given, str) and re.fullmatch(r"\s*0+\s*[a-z]*\s*", given):
+        return timedelta(0)
     try:
         span = given if isinstance(given, timedelta) else timedelta(seconds=seconds(given))
-    except (SettingsError, ValueError, OverflowError):
+    except (ValueError, OverflowError):
         span = timedelta.min
     if not timedelta(0) <= span < 100_000 * DAY:
         raise SettingsError(f"{name} {given!r} is no duration such as 90m, 36h or 7d")
@@ -95,7 +98,7 @@ def duration(name: str, given: str | timedelta) -> timedelta:
 def spelt(span: timedelta) -> str:
     """As `duration` reads it."""
     whole = (f"{span // unit}{mark}" for mark, unit in _UNITS.items() if not span % unit)
-    return next(whole, f"{span.total_seconds()}s")
+    return next(whole, f"{span.total_seconds()}s") if span else "0"
 
 
 def _rounds_or_time(name: str, given: Span | None, neutral: int) -> tuple[int, timedelta]:

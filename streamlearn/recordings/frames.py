@@ -80,15 +80,8 @@ class Frame:
 
     def in_time(self) -> tuple[NDArray[np.integer] | None, NDArray[np.int64] | None]:
         """The rows in time order, if they are not, and then `Columns.hidden`, if some share a time."""
-        if (written := _times_of(self._rounds)) is None:
-            return None, None
         parser = TimeParser()
-        try:
-            parser.settle([written])
-        except ValueError as doubt:
-            raise InputError(f"the index: {doubt}; convert it to timestamps") from None
-        times = parser.parse(written)
-        if 2 * times.count() <= len(times) or passes_midnight(times):
+        if (times := self._parsed(parser, local=False)) is None:
             return None, None
         try:
             order = time_order(times, None, parser.zoned)
@@ -98,6 +91,21 @@ class Frame:
             ) from None
         hidden = Timeline(parser.zoned).follow(times if order is None else times.gather(order), None).hidden
         return order, hidden if hidden.any() else None
+
+    def clock(self, local: bool) -> NDArray[np.int64] | None:
+        """Unix microseconds, in the caller's order; None unless every round has a time."""
+        times = self._parsed(TimeParser(), local)
+        return None if times is None or times.has_nulls() else times.dt.epoch("us").to_numpy()
+
+    def _parsed(self, parser: TimeParser, local: bool) -> pl.Series | None:
+        if (written := _times_of(self._rounds, local)) is None:
+            return None
+        try:
+            parser.settle([written])
+        except ValueError as doubt:
+            raise InputError(f"the index: {doubt}; convert it to timestamps") from None
+        times = parser.parse(written, local)
+        return None if 2 * times.count() <= len(times) or passes_midnight(times) else times
 
 
 def taken_apart(advice: Any, outcomes: Any) -> tuple[Any, Any, Frame]:
@@ -157,16 +165,18 @@ def _aligned(values: Any, index: Any, what: str) -> Any:
     return values.iloc[places]
 
 
-def _times_of(rounds: Any) -> pl.Series | None:
+def _times_of(rounds: Any, local: bool) -> pl.Series | None:
     """Whatever in an index might be times."""
     if rounds is None or isinstance(rounds, pl.Series):
         return rounds
     if hasattr(rounds, "levels"):
-        levels = (_times_of(rounds.get_level_values(level)) for level in range(rounds.nlevels))
+        levels = (_times_of(rounds.get_level_values(level), local) for level in range(rounds.nlevels))
         return next((times for times in levels if times is not None and times.dtype.is_temporal()), None)
     rounds = rounds.array
     if hasattr(rounds, "to_timestamp"):
         rounds = rounds.to_timestamp()
+    if local and getattr(rounds, "tz", None):
+        rounds = rounds.tz_localize(None)
     if getattr(rounds, "tz", None):
         return pl.Series(rounds.tz_convert(None).to_numpy("datetime64[us]")).dt.replace_time_zone("UTC")
     if rounds.dtype.kind == "M":

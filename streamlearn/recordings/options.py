@@ -59,13 +59,16 @@ class ReadOptions:
     def lag_time(self) -> timedelta:
         from streamlearn.learner.schedule import duration  # most commands can do without NumPy
 
-        if self.lag and self.lag.strip() != "0" and not self.lag.strip()[-1:].isalpha():
-            raise SettingsError(f"--lag {self.lag} needs a unit, as in 36h or 7d")
-        return duration("--lag", self.lag) if self.lag and self.lag.strip() != "0" else timedelta(0)
+        lag = (self.lag or "0").strip()
+        if lag != "0" and not lag[-1:].isalpha():
+            raise SettingsError(f"--lag {lag} needs a unit, as in 36h or 7d")
+        return duration("--lag", lag)
 
     @property
     def wants_points(self) -> bool:
-        return (self.kind or "quantiles").lower() != "quantiles" or (self.loss or "pinball").lower() != "pinball"
+        return (self.kind or "quantiles").lower() != "quantiles" or (
+            self.loss or "pinball"
+        ).lower() != "pinball"
 
     @property
     def missing_numbers(self) -> list[float]:

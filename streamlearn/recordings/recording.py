@@ -106,7 +106,9 @@ class Recording:
         if not schedule.is_timed:
             return self._rows(reader)
         if (time := reader.layout.time) is None:
-            raise self._source.error(f"{NEEDS_TIMES}; name them with --time-column, or give a number of rounds")
+            raise self._source.error(
+                f"{NEEDS_TIMES}; name them with --time-column, or give a number of rounds"
+            )
         return with_hidden(self._source, time, self._rows(reader), schedule, self._options.timezone)
 
     def _table_messages(self, reader: TableReader, schedule: Schedule) -> Iterator[Entry]:

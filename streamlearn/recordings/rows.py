@@ -35,7 +35,9 @@ class Rows:
 
     def width(self) -> int:
         """Cells in a row."""
-        return 1 + (len(self.advice) + len(self.features) if self.quantiles is None else self.quantiles.advice[0].size)
+        return 1 + (
+            len(self.advice) + len(self.features) if self.quantiles is None else self.quantiles.advice[0].size
+        )
 
     def head(self, count: int) -> "Rows":
         if count >= len(self):

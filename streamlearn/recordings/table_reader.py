@@ -39,7 +39,9 @@ class TableReader:
         self._purpose = purpose
         if source.format == "hub" and purpose == "rounds":
             self._grid: Grid = HubGrid(source, options, _open_grid)
-            options = replace(options, outcome=None, outcomes=None, issued=None, target=None)  # it has used them
+            options = replace(
+                options, outcome=None, outcomes=None, issued=None, target=None
+            )  # it has used them
         else:
             self._grid = _open_grid(source, options)
         self._options = options
@@ -83,7 +85,9 @@ class TableReader:
         """In the place of `batches`, for a table of curves."""
         batches, outcomes = self._cleaned(), self._outcome_file
         if outcomes:
-            batches = (outcomes.by_round if outcomes.has_rounds else outcomes.by_position)(batches, self._source)
+            batches = (outcomes.by_round if outcomes.has_rounds else outcomes.by_position)(
+                batches, self._source
+            )
         return sorted_steps(self._grid, self.layout, self._options, batches)
 
     @cached_property

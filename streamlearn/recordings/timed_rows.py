@@ -1,6 +1,5 @@
 """A table's rows by their times: sorted, and marked where they share one."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
@@ -8,9 +7,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from streamlearn.messages import Recorded
 from streamlearn.recordings.formats.grid import Lines
-from streamlearn.recordings.formats.message_times import Entry
 from streamlearn.recordings.formats.source import Source
 from streamlearn.recordings.layout.time_columns import TimeColumns
 from streamlearn.recordings.rows import Rows

@@ -120,7 +120,8 @@ def test_an_issue_time_beside_a_target_time_is_not_passed_over(save, read):
             save(
                 "ds,cutoff,ann,outcome\n"
                 + "".join(f"2025-01-0{t},2024-12-3{c},1.5,2\n" for t in "23" for c in "01")
-            )
+            ),
+            issued="none",
         )
 
 

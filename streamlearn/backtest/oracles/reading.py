@@ -1,23 +1,27 @@
 """Listens to a replay, and keeps each stream's rounds in the order of their advice."""
 
 from array import array
-from math import nan
-from typing import IO
+from contextlib import suppress
+from math import isnan, nan
+from typing import IO, Any
 
 import numpy as np
 
 from streamlearn.backtest.oracles.rounds import BATCH_CELLS, Shelf, StreamRounds
 from streamlearn.compiled import Floats
+from streamlearn.errors import Rejected
 from streamlearn.kinds.kind import Certainty, Kind
 from streamlearn.learner.bulk import Played
-from streamlearn.learner.events import Entry
+from streamlearn.learner.curves.reading import read_curve
+from streamlearn.learner.events import Entry, key_of
 from streamlearn.learner.method import method_for
 from streamlearn.learner.model import Model
-from streamlearn.messages import Outcomes
+from streamlearn.messages import Value
 from streamlearn.settings import Limits, Settings
 
+Key = str | tuple[str, int]  # a round's or a target's; or a curve's, with a step
 _NO_LIMITS = Limits(
-    experts=2**31, labels=2**31, name_length=10_000, round_bytes="100TB"
+    experts=2**31, labels=2**31, steps=2**31, name_length=10_000, round_bytes="100TB"
 )  # nobody retires here
 
 
@@ -60,28 +64,56 @@ class _Unsettled:
         self._model, self._file = model, file
         self._pieces, self._outcomes = Shelf(file), array("d")
         self._advice: list[Floats] = []
-        self._open: dict[str, int] = {}  # with their places
-        self._early: dict[str, Outcomes] = {}
+        self._places: dict[Key, list[int]] = {}  # of the rounds or steps that an outcome settles
+        self._early: dict[Key, Value] = {}
 
     def take(self, entry: Entry) -> None:
-        key, model = str(entry.round), self._model
+        key = key_of(entry) or ""
         if entry.advice is not None and entry.weights is not None:
             weights = zip(sorted(entry.advice), np.frombuffer(entry.weights).tolist(), strict=True)
             awake = {name: entry.advice[name] for name, weight in weights if weight == weight}
-            if not model.combiner.stage_usual(awake):
-                model.stage(key, awake, None)
-            advice = model.combiner.window.slots.advice
-            if self._advice and (
-                self._advice[0].shape != advice.shape or len(self._advice) * advice.size > BATCH_CELLS // 4
-            ):
-                self._shelve()
-            self._advice.append(advice.copy())
-            self._open[key] = len(self._outcomes)
-            self._outcomes.append(nan)
-        if entry.outcome is not None:
-            self._early[key] = entry.outcome
-        if key in self._open and key in self._early:
-            self._outcomes[self._open.pop(key)] = model.kind.read_outcome(self._early.pop(key))
+            if entry.prediction and isinstance(entry.prediction.prediction, list):
+                self._take_curve(key, awake, entry)
+            else:
+                self._add(key, awake)
+        if isinstance(entry.outcome, list):
+            for step, outcome in enumerate(entry.outcome):
+                self._settle((key, step), outcome)
+        else:
+            self._settle(key, entry.outcome)
+
+    def _take_curve(self, key: str, advice: dict[str, Any], entry: Entry) -> None:
+        curve = read_curve(advice, entry.targets, _NO_LIMITS)
+        for step, awake in enumerate(curve.steps):
+            about: Key = curve.targets[step] if curve.targets else (key, step)
+            if awake and not (curve.targets and self._is_known(about)):  # hindsight is never scored
+                with suppress(Rejected):  # all of its advice is unusable
+                    self._add(about, awake)
+
+    def _is_known(self, key: Key) -> bool:
+        return key in self._early or (key in self._places and not isnan(self._outcomes[self._places[key][0]]))
+
+    def _add(self, key: Key, awake: dict[str, Any]) -> None:
+        model = self._model
+        if not model.combiner.stage_usual(awake):
+            model.stage(str(key), awake, None)
+        advice = model.combiner.window.slots.advice
+        if self._advice and (
+            self._advice[0].shape != advice.shape or len(self._advice) * advice.size > BATCH_CELLS // 4
+        ):
+            self._shelve()
+        self._advice.append(advice.copy())
+        self._places.setdefault(key, []).append(len(self._outcomes))
+        self._outcomes.append(nan)
+        self._settle(key, self._early.pop(key, None))
+
+    def _settle(self, key: Key, outcome: Value | None) -> None:
+        """A later outcome is a revision."""
+        if outcome is not None and key not in self._places:
+            self._early[key] = outcome
+        elif outcome is not None:
+            for place in self._places[key]:
+                self._outcomes[place] = self._model.kind.read_outcome(outcome)
 
     def _shelve(self) -> None:
         self._pieces.append(np.array(self._advice))

@@ -1,7 +1,7 @@
 """A forecast hub in the hubverse's layout, read as one long table.
 
-`model-output/<model>/` holds each model's files, and `target-data/` what happened. The columns that say what a
-row forecasts (`location`, `target`, `age_group`) name its stream.
+`model-output/<model>/` holds each model's files, and `target-data/` what happened. The columns that say
+what a row forecasts (`location`, `target`, `age_group`) name its stream.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -21,7 +21,17 @@ _ISSUED = ("reference_date", "origin_date", "forecast_date")
 _TARGET = ("target_end_date", "target_date", "date", "truth_date")
 _OBSERVED = ("observation", "oracle_value", "value")
 _OUTPUT_TYPES = ("quantile", "median", "mean")  # the first of these that the hub has is played
-_NO_STREAM = {"issued", "time", "advice", "line", "expert", "horizon", "model_id", "output_type", "output_type_id"}
+_NO_STREAM = {
+    "issued",
+    "time",
+    "advice",
+    "line",
+    "expert",
+    "horizon",
+    "model_id",
+    "output_type",
+    "output_type_id",
+}
 _TABLES = (".csv", ".csv.gz", ".parquet")
 
 
@@ -79,7 +89,9 @@ class HubGrid(Grid):
         if "output_type" in truth.columns:
             truth = truth.filter(pl.col("output_type").is_in(_OUTPUT_TYPES))
         if "as_of" in truth.columns:
-            self.source.note("each outcome is its latest version, which forecasters at the time may not have had")
+            self.source.note(
+                "each outcome is its latest version, which forecasters at the time may not have had"
+            )
             truth = truth.filter(pl.col("as_of").eq_missing(pl.col("as_of").max().over(key)))
         truth = truth.drop_nulls("outcome").join(forecasts, on=key, how="semi", maintain_order="left")
         truth = truth.unique([*key, "outcome"], keep="first", maintain_order=True)
@@ -89,20 +101,24 @@ class HubGrid(Grid):
             raise self.source.error(f"no row of {file.name} matches a forecast by {' and '.join(key)}")
         if vague := [name for name in ids if name not in key and forecasts[name].drop_nulls().n_unique() > 1]:
             raise self.source.error(
-                f"the forecasts differ by {vague[0]!r}, and {file.name} does not say which its outcomes are of; "
+                f"the forecasts differ by {vague[0]!r}, which {file.name} lacks; "
                 "add that column, or pass another file as --outcomes"
             )
         table = forecasts.join(truth.select(*key, "outcome"), on=key, how="left", maintain_order="left")
         counts = table.group_by("stream", maintain_order=True).agg(pl.col("outcome").count())
         if lacking := counts.filter(pl.col("outcome") == 0)["stream"].to_list():
-            self.source.note(f"streams with no outcome in {file.name}: {len(lacking):,}, such as {lacking[0]!r}")
+            self.source.note(
+                f"streams with no outcome in {file.name}: {len(lacking):,}, such as {lacking[0]!r}"
+            )
         return table
 
     def _outcome_file(self) -> Path:
         if self._options.outcomes:
             return Path(self._options.outcomes)
         files = _tables(self.source.file / "target-data", "*")
-        standard = [one for name in ("oracle-output.", "time-series.") for one in files if one.name.startswith(name)]
+        standard = [
+            one for name in ("oracle-output.", "time-series.") for one in files if one.name.startswith(name)
+        ]
         if not standard and len(files) != 1:
             found = ", ".join(one.name for one in files) or "no table"
             raise self.source.error(f"target-data holds {found}; name the file of outcomes with --outcomes")
@@ -123,13 +139,21 @@ class HubGrid(Grid):
                 pl.DataFrame({new: as_text(frame[old]) for old, new in kept.items()}).with_columns(line=lines)
                 for frame, lines in grid.batches(Expectation())
             ]
-        table = pl.concat([pl.DataFrame(schema=dict.fromkeys(kept.values(), pl.String) | {"line": pl.Int64}), *parts])
+        table = pl.concat(
+            [pl.DataFrame(schema=dict.fromkeys(kept.values(), pl.String) | {"line": pl.Int64}), *parts]
+        )
         for name in wanted.keys() & {"issued", "time", "output_type_id", "outcome"}:
             table = table.with_columns(pl.when(~pl.col(name).str.contains(MISSING)).then(name))
         for name in wanted.keys() & {"issued", "time"}:
-            dates = table[name].str.extract(r"^(\d{4}-\d\d-\d\d)(?:[T ]00:00.*)?$").str.to_date("%F", strict=False)
+            dates = (
+                table[name]
+                .str.extract(r"^(\d{4}-\d\d-\d\d)(?:[T ]00:00.*)?$")
+                .str.to_date("%F", strict=False)
+            )
             for text, line in table.filter(dates.is_null() & table[name].is_not_null())[name, "line"].rows():
-                raise grid.source.error(f"{text!r} is not a date such as 2025-01-31, which hubs require", line)
+                raise grid.source.error(
+                    f"{text!r} is not a date such as 2025-01-31, which hubs require", line
+                )
             table = table.with_columns(dates)
         first = self._lines
         self._lines += table.select(pl.col("line").max()).item() or 0

@@ -17,13 +17,18 @@ Intervals = dict[str, tuple[str, float]]  # for a column, its expert and its lev
 
 _WHEN = r"( (date|time|datetime|timestamp|at|on))?( (utc|local))?"
 _ISSUED = re.compile(rf"(issued?|cutoff|reference|origin|run){_WHEN}")
+_PERHAPS_ISSUED = re.compile(rf"(forecast|init|created|as of){_WHEN}")  # only beside a target by name
 _TARGET = re.compile(rf"(target( end)?|valid){_WHEN}|ds")
 _BOUND = re.compile(r"(.+)-(?:(lo|hi)-(\d\d?(?:\.\d+)?)|median)")
 
 
-def is_issue_time(column: pl.Series) -> bool:
-    name = words_of(column.name)
-    return bool(_ISSUED.fullmatch(name)) and (holds_times(column) or (name == "cutoff" and _counts(column)))
+def is_issue_time(sample: pl.DataFrame, name: str) -> bool:
+    words, column = words_of(name), sample[name]
+    if _ISSUED.fullmatch(words) or (
+        _PERHAPS_ISSUED.fullmatch(words) and any(map(is_target_time, sample.columns))
+    ):
+        return holds_times(column) or (words == "cutoff" and _counts(column))
+    return False
 
 
 def is_target_time(name: str) -> bool:
@@ -41,7 +46,11 @@ def issue_and_target(
             return None
         counted = TimeColumns([issued], TimeParser(), counts=True)
         return counted, replace(counted, date=[target])
-    ids = [name for name in others if is_id(grid, sample[name], calendar=True) and not is_issue_time(sample[name])]
+    ids = [
+        name
+        for name in others
+        if is_id(grid, sample[name], calendar=True) and not is_issue_time(sample, name)
+    ]
     dated = [name for name in ids if holds_times(sample[name])]
     named = [target] if target else list(filter(is_target_time, dated))
     candidates = [*named[:1], *(name for name in ids if name not in named)]
@@ -49,7 +58,9 @@ def issue_and_target(
     if when is None or (named and when.date != named[:1]):
         return None
     if not target and len(rivals := named or [name for name in dated if name not in when.names[1:]]) > 1:
-        raise grid.source.error(f"{rivals[0]!r} or {rivals[1]!r} could be the target time; choose with --target")
+        raise grid.source.error(
+            f"{rivals[0]!r} or {rivals[1]!r} could be the target time; choose with --target"
+        )
     found = find_time_columns(grid, sample, [issued], date_order)
     return None if found is None else (found, when)
 

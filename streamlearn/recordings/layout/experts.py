@@ -25,7 +25,7 @@ def choose_experts(
     advice: str | None,
     features: list[str],
 ) -> tuple[list[str], Intervals]:
-    """`others` are the columns with no role yet, `likely` those that are no ids, and `advice` a long table's."""
+    """Of the columns with no role yet (`others`), the `likely` are no ids. A long table has `advice`."""
     source, is_wide = grid.source, purpose != "examples" and not advice
     role, flag = ("a feature", "--features") if purpose == "examples" else ("an expert", "--experts")
     intervals = interval_columns(likely) if is_wide else {}
@@ -76,5 +76,3 @@ def _not_advice(sample: pl.DataFrame, experts: list[str], outcome: str | None) -
     return not_advice(
         experts, cells, middle.to_series().to_numpy()
     )  # it stands in for a second file's outcomes
-
-

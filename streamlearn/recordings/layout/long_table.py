@@ -10,8 +10,8 @@ import polars as pl
 
 from streamlearn.recordings.formats.grid import Grid
 from streamlearn.recordings.formats.source import Source
-from streamlearn.recordings.layout.quantile_rows import quantile_columns, with_levels_read
 from streamlearn.recordings.layout.names import check_globs, listed
+from streamlearn.recordings.layout.quantile_rows import quantile_columns, with_levels_read
 from streamlearn.recordings.layout.roles import Layout
 from streamlearn.recordings.options import ReadOptions
 from streamlearn.recordings.rows import Rows, joined

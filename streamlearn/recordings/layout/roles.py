@@ -7,20 +7,22 @@ from typing import Literal
 import polars as pl
 
 from streamlearn.recordings.formats.grid import Grid, name_key
-from streamlearn.recordings.layout.curve_columns import Intervals, interval_columns, is_issue_time, issue_and_target
+from streamlearn.recordings.layout.curve_columns import (
+    Intervals,
+    is_issue_time,
+    issue_and_target,
+)
+from streamlearn.recordings.layout.experts import choose_experts
 from streamlearn.recordings.layout.guesses import (
     best_round_column,
     doubt_about_order,
     is_counter,
     is_id,
-    numbers_in,
-    without_remarks,
 )
-from streamlearn.recordings.layout.experts import choose_experts
 from streamlearn.recordings.layout.names import chosen, listed, named
-from streamlearn.recordings.layout.not_advice import TRUTH, not_advice, words_of
+from streamlearn.recordings.layout.not_advice import TRUTH, words_of
 from streamlearn.recordings.layout.time_columns import TimeColumns, find_time_columns, has_second_date
-from streamlearn.recordings.options import ReadOptions, glob_matches
+from streamlearn.recordings.options import ReadOptions
 
 Purpose = Literal["rounds", "examples", "outcomes"]  # to replay, to fit, or as the second file
 
@@ -117,13 +119,13 @@ def _curve_times(
     if options.issued:
         issued = chosen(grid, options.issued, "issued", "--issued")
     elif is_asked or not (options.round_column or options.time_column or options.features):
-        issued = next((name for name in grid.names if name != target and is_issue_time(sample[name])), None)
+        issued = next((name for name in grid.names if name != target and is_issue_time(sample, name)), None)
     else:
         return None
     times = issue_and_target(grid, sample, issued, target, options.date_order) if issued else None
     if is_asked and not times:
         raise grid.source.error(
-            f"curves need two columns of times; name them with --issued and --target, from {listed(grid.names)}"
+            f"curves need columns of times for both --issued and --target, from {listed(grid.names)}"
         )
     return times
 
@@ -141,7 +143,8 @@ def _curve_layout(
     truths = [name for name in others if name != advice and TRUTH.fullmatch(words_of(name))]
     if len(truths) == 1 and not (options.outcome or named(grid, "outcome")):
         options = replace(options, outcome=truths[0])
-        source.note(f"column {truths[0]!r} is the outcome") if not options.outcomes else None
+        if not options.outcomes:
+            source.note(f"column {truths[0]!r} is the outcome")
     outcome = _outcome_column(grid, options, "rounds")
     others = [name for name in others if name != outcome]
     likely = [
@@ -204,5 +207,3 @@ def _only_column(grid: Grid, candidates: Sequence[str]) -> str:
     if len(candidates) != 1:
         raise grid.source.error(f"choose the outcome with --outcome, from {listed(grid.names)}")
     return candidates[0]
-
-

@@ -10,13 +10,14 @@ import polars as pl
 
 from streamlearn.recordings.formats.grid import Grid
 from streamlearn.recordings.formats.source import Source
-from streamlearn.recordings.layout.quantile_rows import with_levels_read
 from streamlearn.recordings.layout.names import check_globs, listed
+from streamlearn.recordings.layout.quantile_rows import with_levels_read
 from streamlearn.recordings.layout.roles import Layout
 from streamlearn.recordings.options import ReadOptions
 from streamlearn.recordings.rows import Rows, joined
 from streamlearn.recordings.time_order import may_come_twice
 
+_NO_CURVES = "--issued none plays each row as a round"
 _CURVE = ["issued", "stream"]
 _TIME, _ISSUED, _LINE = pl.col("time"), pl.col("issued"), pl.col("line")
 
@@ -38,7 +39,7 @@ def sorted_steps(grid: Grid, layout: Layout, options: ReadOptions, batches: Iter
             "a table with issue and target times holds curves, which need numbers for advice; "
             "for labels pass --issued none, and the schedule as --delay"
         )
-    _note_doubts(source, options, cells)
+    _check_times(source, options, cells)
     places = _places(cells.select(*_CURVE, "time", "target").unique())
     cells = cells.join(places.drop("time"), on=[*_CURVE, "target"]).sort(*_CURVE, "expert", "line")
     targets = _with_gaps_filled(places, layout).sort("step").group_by(_CURVE).agg(targets="target")
@@ -62,7 +63,9 @@ def _whole(batches: Iterable[Rows], default_stream: str) -> tuple[pl.DataFrame, 
     return pl.DataFrame({**columns, "stream": streams}), whole.advice
 
 
-def _with_ids(source: Source, layout: Layout, rows: pl.DataFrame, advice: dict[str, pl.Series]) -> pl.DataFrame:
+def _with_ids(
+    source: Source, layout: Layout, rows: pl.DataFrame, advice: dict[str, pl.Series]
+) -> pl.DataFrame:
     """With `round` and `target` spelt as a live sender would, however the file has them."""
     assert layout.issued and layout.time
     for column, found in (("issued", layout.issued), ("time", layout.time)):
@@ -73,7 +76,9 @@ def _with_ids(source: Source, layout: Layout, rows: pl.DataFrame, advice: dict[s
             f"only one of {layout.issued.names[0]!r} and {layout.time.names[0]!r} says its time zone, "
             "so they cannot be compared; write both with a zone, or both without"
         )
-    rows = rows.with_columns(round=layout.issued.spelt(rows["issued"]), target=layout.time.spelt(rows["time"]))
+    rows = rows.with_columns(
+        round=layout.issued.spelt(rows["issued"]), target=layout.time.spelt(rows["time"])
+    )
     if layout.time.parser.zoned or layout.time.counts:
         return rows
     cell = [*_CURVE, "time", *_row_names(layout, advice)]
@@ -83,7 +88,9 @@ def _with_ids(source: Source, layout: Layout, rows: pl.DataFrame, advice: dict[s
 
 def _row_names(layout: Layout, advice: dict[str, pl.Series]) -> list[pl.Series]:
     """What tells apart the rows of one step."""
-    return [advice[name].alias(name) for name in ("expert", "level") if layout.expert_names and name in advice]
+    return [
+        advice[name].alias(name) for name in ("expert", "level") if layout.expert_names and name in advice
+    ]
 
 
 def _check_distinct(source: Source, rows: pl.DataFrame, advice: dict[str, pl.Series], layout: Layout) -> None:
@@ -120,7 +127,9 @@ def _cells(
 
 def _outcomes(source: Source, rows: pl.DataFrame) -> pl.DataFrame:
     key, outcome = ["stream", "target"], pl.col("outcome")
-    told = rows.drop_nulls("outcome").with_columns(first=_LINE.first().over(key), known=outcome.first().over(key))
+    told = rows.drop_nulls("outcome").with_columns(
+        first=_LINE.first().over(key), known=outcome.first().over(key)
+    )
     for row in told.filter(pl.col("known") != outcome).head(1).iter_rows(named=True):
         raise source.error(
             f"target {row['target']} has the outcome {row['outcome']!r} here and {row['known']!r} on "
@@ -163,12 +172,18 @@ def _with_gaps_filled(places: pl.DataFrame, layout: Layout) -> pl.DataFrame:
     return pl.concat([places, gaps.with_columns(target=targets).select(places.columns)])
 
 
-def _note_doubts(source: Source, options: ReadOptions, cells: pl.DataFrame) -> None:
+def _check_times(source: Source, options: ReadOptions, cells: pl.DataFrame) -> None:
     def at_midnight(time: pl.Expr) -> pl.Expr:
         return (time.dt.truncate("1d") == time).all()
 
+    if not cells.select((_TIME >= _ISSUED - options.lag_time()).any()).item():
+        raise source.error(f"every target is before its issue time, so nothing could be scored; {_NO_CURVES}")
+    if cells["issued"].n_unique() == 1:
+        source.note(f"there is only one issue time, so no prediction has learnt anything; {_NO_CURVES}")
     experts = pl.col("expert").n_unique()
     if cells.select(experts).item() > 1 and cells.group_by(_CURVE).agg(experts)["expert"].max() == 1:
         source.note("no two experts share an issue time, so nothing is combined; give them a common one")
     if options.lag is None and cells.select(at_midnight(_TIME) & ~at_midnight(_ISSUED)).item():
-        source.note("a target's outcome counts as known from the start of its day; if it is not, pass --lag 1d")
+        source.note(
+            "a target's outcome counts as known from the start of its day; if it is not, pass --lag 1d"
+        )

@@ -50,7 +50,9 @@ class TimeColumns:
         """As they are written, or else as a clock in `zone` showed them."""
         if zone is None:
             return self.times(frame, local=True)
-        return self.parser.parse(self.times(frame).dt.replace_time_zone("UTC").dt.convert_time_zone(zone), True)
+        return self.parser.parse(
+            self.times(frame).dt.replace_time_zone("UTC").dt.convert_time_zone(zone), True
+        )
 
     def times(self, frame: pl.DataFrame, local: bool = False) -> pl.Series:
         times = self.parser.parse(self._written_date(frame), local)
