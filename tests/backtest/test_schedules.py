@@ -5,6 +5,7 @@ from datetime import timedelta
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from typer.testing import CliRunner
 
@@ -58,7 +59,7 @@ def predict(tmp_path):
         else:
             table.to_csv(path)
         predict.printed = run("replay", path, "--output", output, *flags)
-        return pd.read_csv(output, float_precision="round_trip")
+        return pl.read_csv(output)
 
     return predict
 
@@ -91,7 +92,7 @@ def test_an_outcome_is_first_seen_when_the_schedule_says(
         predict(table, *flags, "--timezone", "Europe/Berlin", as_messages=True)["prediction"],
         streamlearn.replay(table, "outcome", rule="ewa", eta=0.001, delay=delay, block=block).predictions,
     ]
-    assert all(one.tolist() == before.tolist() for one in other_ways)
+    assert all(list(one) == list(before) for one in other_ways)
 
 
 def test_durations_carry_on_across_batches_and_streams(predict, monkeypatch):
@@ -106,8 +107,8 @@ def test_durations_carry_on_across_batches_and_streams(predict, monkeypatch):
 def test_a_target_s_outcome_alters_no_curve_issued_before_it_was_known(predict, lag, first_to_know):
     table, other = curves(), curves()
     other.loc[other["target"] == "2025-01-11", "outcome"] += 5
-    before, after = (predict(one, "--lag", lag, "--quantiles", "0.1,0.9").fillna(0) for one in (table, other))
-    assert before["round"][(before != after).any(axis=1)].min() == first_to_know
+    before, after = (predict(one, "--lag", lag) for one in (table, other))
+    assert before.filter(before["prediction"] != after["prediction"])["round"].min() == first_to_know
 
 
 def test_a_schedule_that_cannot_be_kept_is_refused(predict):

@@ -4,7 +4,7 @@
 what a row forecasts (`location`, `target`, `age_group`) name its stream.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -124,7 +124,7 @@ class HubGrid(Grid):
             raise self.source.error(f"target-data holds {found}; name the file of outcomes with --outcomes")
         return (standard or files)[0]
 
-    def _read(self, file: Path, wanted: dict[str, Sequence[str]]) -> pl.DataFrame:
+    def _read(self, file: Path, wanted: Mapping[str, Sequence[str]]) -> pl.DataFrame:
         """As text, with dates parsed. Each of `wanted` is the first of its names that the file has."""
         with ExitStack() as cleanup:
             options = ReadOptions(outcome="value", encoding=self._options.encoding)

@@ -176,7 +176,7 @@ def _check_times(source: Source, options: ReadOptions, cells: pl.DataFrame) -> N
     def at_midnight(time: pl.Expr) -> pl.Expr:
         return (time.dt.truncate("1d") == time).all()
 
-    if not cells.select((_TIME >= _ISSUED - options.lag_time()).any()).item():
+    if not cells.select((_ISSUED - options.lag_time() <= _TIME).any()).item():
         raise source.error(f"every target is before its issue time, so nothing could be scored; {_NO_CURVES}")
     if cells["issued"].n_unique() == 1:
         source.note(f"there is only one issue time, so no prediction has learnt anything; {_NO_CURVES}")
