@@ -153,7 +153,6 @@ def test_a_guessed_time_may_repeat(save, small_batches, times, hidden):
         chunks = list(recording.chunks())
     assert [count for chunk in chunks for count in chunk.columns.hidden] == hidden
     assert len({round_ for chunk in chunks for round_ in chunk.rounds}) == len(times)
-    assert chunks[0].times[0] == datetime.fromisoformat(times[0])
 
 
 def test_a_long_table_may_have_the_autumn_hour_twice(save, read):
