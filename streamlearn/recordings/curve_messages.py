@@ -36,7 +36,7 @@ def _curves(source: Source, steps: Steps) -> Iterator[Timed]:
             name: [None] * len(targets) for name in cells["expert"].unique(maintain_order=True)
         }
         said = (cells["expert"].to_list(), cells["step"].to_list(), values_of(cells["advice"]))
-        levels = cells["level"].to_list() if "level" in cells.columns else [None] * count
+        levels = cells["level"].cast(pl.String).to_list() if "level" in cells.columns else [None] * count
         for level, expert, step, value in zip(levels, *said, strict=True):
             if level is None:
                 advice[expert][step] = value

@@ -16,6 +16,7 @@ from streamlearn.recordings.formats.message_times import Entry
 from streamlearn.recordings.formats.source import Source
 from streamlearn.recordings.layout.time_columns import TimeColumns
 from streamlearn.recordings.rows import Rows
+from streamlearn.recordings.time_order import are_undated
 
 Hidden = Callable[[int, Recorded], int]  # as in `Columns`, for the round that starts on this line
 NEEDS_TIMES = "a --delay or --block that is a duration needs a time for each round"
@@ -30,6 +31,10 @@ def with_hidden(
         assert times is not None
         if times.has_nulls():
             raise source.error(f"{NEEDS_TIMES}; correct this one", int(rows.lines[times.is_null().arg_max()]))
+        if not streams and are_undated(times):
+            source.note(
+                f"column {columns.names[0]!r} holds no dates; any numbers there are taken for seconds"
+            )
         if schedule.is_local and rows.written_times is not None:
             times = columns.wall_times(rows.written_times.struct.unnest(), zone)
         clock, hidden = times.dt.epoch("us").to_numpy(), np.empty(len(rows), np.int64)

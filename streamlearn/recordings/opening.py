@@ -11,6 +11,7 @@ from streamlearn.recordings.formats.message_times import Entry
 from streamlearn.recordings.recording import OPENING_CELLS, Recording
 from streamlearn.recordings.rows import Rows
 from streamlearn.recordings.table_reader import TableReader
+from streamlearn.recordings.time_order import are_undated
 
 _MOST_MESSAGES = 10_000
 
@@ -38,7 +39,7 @@ class Opening(Recording):
             rounds = [(one.stream, one.time) for _, one in self._first_lines]
             frame = pl.DataFrame(rounds, ["stream", "time"], orient="row")
             parts = [frame.with_columns((pl.col("time") * 1e6).cast(pl.Int64).cast(pl.Datetime("us")))]
-        if not parts or (times := pl.concat(parts))["time"].has_nulls():
+        if not parts or (times := pl.concat(parts))["time"].has_nulls() or are_undated(times["time"]):
             return None
         time = pl.col("time")
         step, span = (

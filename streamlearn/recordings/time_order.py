@@ -89,6 +89,11 @@ def passes_midnight(times: pl.Series) -> bool:
     return bool(starts_again.any()) and bool((falls <= timedelta(hours=-18)).all())
 
 
+def are_undated(times: pl.Series) -> bool:
+    """Times of day, and small numbers such as a spreadsheet's days, are parsed to the first days of 1970."""
+    return times.is_between(datetime(1969, 12, 31), datetime(1970, 2, 1)).all()
+
+
 def told_apart(rounds: pl.Series, hidden: NDArray[np.int64]) -> pl.Series:
     """The second round of 2025-01-31 is 2025-01-31#2."""
     later = pl.Series(hidden > 0)

@@ -19,7 +19,7 @@ _WHEN = r"( (date|time|datetime|timestamp|at|on))?( (utc|local))?"
 _ISSUED = re.compile(rf"(issued?|cutoff|reference|origin|run){_WHEN}")
 _PERHAPS_ISSUED = re.compile(rf"(forecast|init|created|as of){_WHEN}")  # only beside a target by name
 _TARGET = re.compile(rf"(target( end)?|valid){_WHEN}|ds")
-_BOUND = re.compile(r"(.+)-(?:(lo|hi)-(\d\d?(?:\.\d+)?)|median)")
+_BOUND = re.compile(r"(.+)[-_ ](?:(lo|hi)[-_ ](\d\d?(?:\.\d+)?)|median)", re.IGNORECASE)
 
 
 def is_issue_time(sample: pl.DataFrame, name: str) -> bool:
@@ -66,20 +66,23 @@ def issue_and_target(
 
 
 def _counts(column: pl.Series) -> bool:
-    if column.dtype.is_nested() or column.dtype == pl.Binary or holds_times(column):
+    """Integers too small to be 20250131 or a Unix time."""
+    if column.dtype.is_nested() or column.dtype == pl.Binary:
         return False
-    return as_ids(column.drop_nulls()).dtype == pl.Int64
+    ids = as_ids(column.drop_nulls())
+    return ids.dtype == pl.Int64 and len(ids) > 0 and (ids < 19_000_000).all()
 
 
 def interval_columns(names: Sequence[str]) -> Intervals:
     """`ARIMA-lo-80` is ARIMA's level 0.1. Its level 0.5 is `ARIMA-median`, or else `ARIMA`."""
     parts = {name: found.groups() for name in names if (found := _BOUND.fullmatch(name))}
     levels: Intervals = {
-        name: (model, round(0.5 + float(width) / (200 if side == "hi" else -200), 12))
+        name: (model, round(0.5 + float(width) / (200 if side.lower() == "hi" else -200), 12))
         for name, (model, side, width) in parts.items()
         if side
     }
+    medians = {model: name for name, (model, side, _) in parts.items() if not side}
     for model in dict.fromkeys(model for model, _ in levels.values()):
-        if middle := next((name for name in (f"{model}-median", model) if name in names), None):
+        if (middle := medians.get(model, model)) in names:
             levels[middle] = model, 0.5
     return levels

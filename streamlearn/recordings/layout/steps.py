@@ -15,7 +15,7 @@ from streamlearn.recordings.layout.quantile_rows import with_levels_read
 from streamlearn.recordings.layout.roles import Layout
 from streamlearn.recordings.options import ReadOptions
 from streamlearn.recordings.rows import Rows, joined
-from streamlearn.recordings.time_order import may_come_twice
+from streamlearn.recordings.time_order import are_undated, may_come_twice
 
 _NO_CURVES = "--issued none plays each row as a round"
 _CURVE = ["issued", "stream"]
@@ -24,7 +24,7 @@ _TIME, _ISSUED, _LINE = pl.col("time"), pl.col("issued"), pl.col("line")
 
 class Steps(NamedTuple):
     curves: pl.DataFrame  # stream, issued, round, line, targets, and how many cells it has; by issue time
-    cells: pl.DataFrame  # expert, step, advice and perhaps level; in the order of the curves
+    cells: pl.DataFrame  # curve, expert, step, advice and perhaps level; in the order of the curves
     outcomes: pl.DataFrame  # stream, time, target, line and outcome; by time
 
 
@@ -34,33 +34,31 @@ def sorted_steps(grid: Grid, layout: Layout, options: ReadOptions, batches: Iter
     rows = _with_ids(source, layout, rows, advice)
     _check_distinct(source, rows, advice, layout)
     cells = _cells(grid, layout, options, rows, advice).drop_nulls("advice")
-    if not cells["advice"].cast(pl.String).cast(pl.Float64, strict=False).count():
+    if not cells["advice"].unique().cast(pl.String).cast(pl.Float64, strict=False).count():
         raise source.error(
             "a table with issue and target times holds curves, which need numbers for advice; "
             "for labels pass --issued none, and the schedule as --delay"
         )
-    _check_times(source, options, cells)
-    places = _places(cells.select(*_CURVE, "time", "target").unique())
-    cells = cells.join(places.drop("time"), on=[*_CURVE, "target"]).sort(*_CURVE, "expert", "line")
+    outcomes = _outcomes(source, rows)
+    rows = rows.select(*_CURVE, "time", "round", "target", "line", "row").join(cells, on="row", how="semi")
+    places = _places(rows.select(*_CURVE, "time", "target").unique())
     targets = _with_gaps_filled(places, layout).sort("step").group_by(_CURVE).agg(targets="target")
-    curves = (
-        cells.group_by(_CURVE)
-        .agg(pl.col("round").first(), _LINE.min(), count=pl.len())
-        .join(targets, on=_CURVE)
-        .sort(_CURVE)
-        .select("stream", "issued", "round", "line", "targets", "count")
-    )
-    said = [pl.col("expert"), pl.col("step"), pl.col("advice")]
-    said += [pl.col("level").cast(pl.String).cast(pl.Categorical)] * ("level" in cells.columns)
-    outcomes = _outcomes(source, rows).join(places, on=["stream", "target"], how="semi")
-    return Steps(curves, cells.select(said), outcomes.sort("time", "stream", "target"))
+    curves = rows.group_by(_CURVE).agg(pl.col("round").first(), _LINE.min()).join(targets, on=_CURVE)
+    curves = curves.sort(_CURVE).with_row_index("curve")
+    steps = places.join(curves.select(*_CURVE, "curve"), on=_CURVE)
+    cells = cells.join(rows.join(steps, on=[*_CURVE, "target"]).select("row", "curve", "step"), on="row")
+    cells = cells.drop("row").sort("curve", "expert", "step", *{"level"}.intersection(cells.columns))
+    _check_times(source, options, places, cells)
+    curves = curves.select("stream", "issued", "round", "line", "targets", cells["curve"].unique_counts())
+    outcomes = outcomes.join(places, on=["stream", "target"], how="semi")
+    return Steps(curves, cells, outcomes.sort("time", "stream", "target"))
 
 
 def _whole(batches: Iterable[Rows], default_stream: str) -> tuple[pl.DataFrame, dict[str, pl.Series]]:
     whole = Rows.whole(list(batches))
     streams = default_stream if whole.streams is None else whole.streams
     columns = {"issued": whole.issued, "time": whole.times, "outcome": whole.outcomes, "line": whole.lines}
-    return pl.DataFrame({**columns, "stream": streams}), whole.advice
+    return pl.DataFrame({**columns, "stream": streams}).with_row_index("row"), whole.advice
 
 
 def _with_ids(
@@ -109,18 +107,20 @@ def _check_distinct(source: Source, rows: pl.DataFrame, advice: dict[str, pl.Ser
 def _cells(
     grid: Grid, layout: Layout, options: ReadOptions, rows: pl.DataFrame, advice: dict[str, pl.Series]
 ) -> pl.DataFrame:
-    """A row for each value of advice."""
-    rows = rows.drop("outcome")
+    """A `row`, an `expert`, `advice` and perhaps a `level`: narrow, since there are many."""
     if layout.expert_names:
         experts = advice["expert"].unique(maintain_order=True).to_list()
         check_globs(grid, options, experts)
         experts = [name for name in experts if options.selects(name)]
         grid.source.note(f"the experts are {listed(experts)}")
         cells = rows.with_columns(**advice).filter(pl.col("expert").is_in(experts))
-        return with_levels_read(grid.source, cells) if layout.levels else cells
+        cells = with_levels_read(grid.source, cells) if layout.levels else cells
+        return cells.select("row", *advice).cast({"expert": pl.Enum(sorted(experts))})
+    columns = [layout.intervals.get(name, (name, None)) for name in advice]
+    names = pl.Enum(sorted({expert for expert, _ in columns}))
     parts = [
-        rows.with_columns(expert=pl.lit(expert), **({"level": pl.lit(level)} if level else {}))
-        for expert, level in (layout.intervals.get(name, (name, None)) for name in advice)
+        rows.select("row", expert=pl.lit(expert, names), **({"level": pl.lit(level)} if level else {}))
+        for expert, level in columns
     ]
     return pl.concat(parts).with_columns(advice=joined(list(advice.values())))
 
@@ -172,18 +172,20 @@ def _with_gaps_filled(places: pl.DataFrame, layout: Layout) -> pl.DataFrame:
     return pl.concat([places, gaps.with_columns(target=targets).select(places.columns)])
 
 
-def _check_times(source: Source, options: ReadOptions, cells: pl.DataFrame) -> None:
+def _check_times(source: Source, options: ReadOptions, steps: pl.DataFrame, cells: pl.DataFrame) -> None:
     def at_midnight(time: pl.Expr) -> pl.Expr:
         return (time.dt.truncate("1d") == time).all()
 
-    if not cells.select((_ISSUED - options.lag_time() <= _TIME).any()).item():
+    if not steps.select((_ISSUED - options.lag_time() <= _TIME).any()).item():
         raise source.error(f"every target is before its issue time, so nothing could be scored; {_NO_CURVES}")
-    if cells["issued"].n_unique() == 1:
+    if options.lag_time() and are_undated(steps["time"]):
+        raise source.error("--lag is a duration, and the target times are no dates; write them as dates")
+    if steps["issued"].n_unique() == 1:
         source.note(f"there is only one issue time, so no prediction has learnt anything; {_NO_CURVES}")
     experts = pl.col("expert").n_unique()
-    if cells.select(experts).item() > 1 and cells.group_by(_CURVE).agg(experts)["expert"].max() == 1:
+    if cells.select(experts).item() > 1 and cells.group_by("curve").agg(experts)["expert"].max() == 1:
         source.note("no two experts share an issue time, so nothing is combined; give them a common one")
-    if options.lag is None and cells.select(at_midnight(_TIME) & ~at_midnight(_ISSUED)).item():
+    if options.lag is None and steps.select(at_midnight(_TIME) & ~at_midnight(_ISSUED)).item():
         source.note(
             "a target's outcome counts as known from the start of its day; if it is not, pass --lag 1d"
         )
