@@ -2,7 +2,7 @@
 
 For each event it asks the journal what is new in it, settles the stream's kind, plays it on the model, and
 records it. Everything that can refuse an event runs before anything changes. A change of kind, settings or
-rule builds a new model from the journal, and so does a revision, but not before advice or a summary needs it.
+rule builds a new model from the journal, and so does a revision, once new advice or a summary needs it.
 """
 
 import logging
@@ -51,14 +51,12 @@ class Core:
         possible_kinds(settings)
 
     def take(self, event: Event) -> Result:
-        if self.stale and (self._rebuild or type(event) is Advice):
-            if self.in_slices:
-                raise Rebuilding
-            self.rebuild()
         if type(event) is Advice:
-            return self._advise(event)
+            return self.advise(event)
         if type(event) is Outcome:
-            return self._settle(event)
+            return self.settle(event)
+        if self._rebuild:
+            self._wait_for_rebuild()
         if type(event) is Cancel:
             return self._cancel(event.round, event.begun)
         if type(event) is Retire:
@@ -67,7 +65,7 @@ class Core:
         choosing.find_kind(self, None, None, event.kind)
         return Result()
 
-    def _advise(self, event: Advice) -> Result:
+    def advise(self, event: Advice) -> Result:
         round, advice, outcome = event.round, event.advice, event.outcome
         key, model = str(round), self.model
         if len(key) > self.limits.name_length or not key.isascii():
@@ -79,6 +77,8 @@ class Core:
                 return self._answer_again(past, event)
         elif event.revise and outcome is not None and not self.journal.complete:
             raise outcomes.too_old("the journal does not hold that round")
+        if self.stale:
+            model = self._wait_for_rebuild()
         awake = model.combiner.stage_usual(advice) if model is not None else None
         if awake is None or self.curves or event.targets is not None:
             if len(advice) > max(self.limits.experts, model.memory.experts if model else 0):
@@ -101,7 +101,8 @@ class Core:
         if awake is None:
             awake = model.stage(round, advice, outcome)
         entry = Entry(round, advice, outcome, model.advise(key, round, awake, outcome, event.published))
-        entry.revise = event.revise
+        if event.revise:
+            entry.revise = True
         if self.journal.explains:
             model.explain(entry, awake)
         self.journal.record(key, entry)
@@ -110,18 +111,20 @@ class Core:
     def _advise_after_outcome(self, event: Advice) -> Result:
         """The advice brings an outcome, which may repeat or revise the one that came early."""
         outcomes.check_beside_advice(self, self.model, event, 1)
-        result = self._advise(replace(event, outcome=None))
+        result = self.advise(replace(event, outcome=None))
         assert event.outcome is not None
-        then = self._settle(Outcome(event.round, event.outcome, None, event.revise))
+        then = self.settle(Outcome(event.round, event.outcome, None, event.revise))
         return replace(
             result, remarks=[*result.remarks, *then.remarks], more=[then.entry] if then.entry else ()
         )
 
     def _answer_again(self, past: Entry, event: Advice) -> Result:
         """Old advice may still bring the outcome, or the kind."""
+        if self._rebuild:
+            self._wait_for_rebuild()
         round = event.round
         if event.outcome is not None:
-            result = self._settle(Outcome(round, event.outcome, event.kind, event.revise))
+            result = self.settle(Outcome(round, event.outcome, event.kind, event.revise))
         else:
             result = self.take(Declare(event.kind)) if event.kind else Result()
         prediction = past.prediction or (self.journal.recall(str(round)) or past).prediction
@@ -132,15 +135,13 @@ class Core:
             prediction and replace(prediction, round=round), result.entry, remarks, True, result.more
         )
 
-    def _settle(self, event: Outcome) -> Result:
+    def settle(self, event: Outcome) -> Result:
+        if self._rebuild:
+            self._wait_for_rebuild()
         round, outcome, model = event.round, event.outcome, self.model
-        key, special = str(round), event.kind or event.revise or self.curves or round is None
-        if (
-            model is None
-            or special
-            or key not in model.open
-            or (self.provisional and is_real_number(outcome))
-        ):
+        if model is None or self.curves or round is None or event.revise or event.kind:
+            return outcomes.settle(self, event)
+        if (key := str(round)) not in model.open or (self.provisional and is_real_number(outcome)):
             return outcomes.settle(self, event)
         model.settle(key, round, outcome)
         self.journal.record(key, entry := Entry(round, None, outcome))
@@ -179,10 +180,10 @@ class Core:
         over = range(len(self.held) - most)
         return [expired(self.held.popitem(last=False)[0], "a kind", f"open_rounds = {most}") for _ in over]
 
-    def replay(self, entry: Entry) -> None:
+    def replay(self, entry: Entry, as_published: bool = False) -> None:
         """Apply an entry that the journal already holds."""
         if self.model is not None:
-            self.model.replay(entry, as_published=True)
+            self.model.replay(entry, as_published)
             self.set_stale(self.stale or entry.replaces is not None)
         elif (key := key_of(entry)) is not None:
             self.remember(key)
@@ -223,6 +224,12 @@ class Core:
     def set_stale(self, stale: bool) -> None:
         self.stale = self.journal.pinned = stale
         self._rebuild = None
+
+    def _wait_for_rebuild(self) -> Model | None:
+        if self.in_slices:
+            raise Rebuilding
+        self.rebuild()
+        return self.model
 
     def rebuild(self, pause: Callable[[], bool] = bool) -> None:
         """Learn of the revisions, if there are any; or go on with that until `pause` says so."""
