@@ -164,3 +164,18 @@ def test_compare_ranks_curves_and_gives_the_loss_by_step(tmp_path):
     assert np.mean(standings["auto"]["steps"][1:]) == pytest.approx(standings["auto"]["mean_loss"])
     best = ((table["ann"] - table["outcome"]) ** 2).mean()
     assert standings["best expert"]["mean_loss"] == pytest.approx(best)
+
+
+def test_a_recording_s_curves_take_a_delay_and_its_revisions_reach_the_oracles(tmp_path):
+    advice, path, output = {"ann": [1.5, 2.5], "bob": [3.5, 6.5]}, tmp_path / "in.jsonl", tmp_path / "out.csv"
+    lines = []
+    for round in range(3):
+        lines += [{"round": round, "targets": [f"a{round}", f"b{round}"], "advice": advice}]
+        lines += [{"target": f"a{round}", "outcome": 1.5}, {"round": round, "outcome": [None, 2.5]}]
+    lines += [{"target": "a0", "outcome": 4.5, "revise": True}]
+    path.write_text("".join(json.dumps(line) + "\n" for line in lines))
+    run("replay", path, "--delay", 1, "--output", output)
+    first, second, third = pl.read_csv(output).filter(step=0)["prediction"]
+    assert first == second > third
+    (comparison,) = json.loads(run("compare", path, "--rule", "auto", "--jobs", 1, "--json"))["comparisons"]
+    assert comparison["streams"][0]["mean_losses"]["best expert"] == 3**2 / 6

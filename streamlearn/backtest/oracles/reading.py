@@ -84,7 +84,8 @@ class _Unsettled:
 
     def _take_curve(self, key: str, advice: dict[str, Any], entry: Entry) -> None:
         curve = read_curve(advice, entry.targets, _NO_LIMITS)
-        for step, awake in enumerate(curve.steps):
+        for step in range(curve.length):
+            awake = {name: said[step] for name, said in curve.lists.items() if said[step] is not None}
             about: Key = curve.targets[step] if curve.targets else (key, step)
             if awake and not (curve.targets and self._is_known(about)):  # hindsight is never scored
                 with suppress(Rejected):  # all of its advice is unusable

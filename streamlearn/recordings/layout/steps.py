@@ -142,15 +142,17 @@ def _outcomes(source: Source, rows: pl.DataFrame) -> pl.DataFrame:
 def _places(steps: pl.DataFrame) -> pl.DataFrame:
     """Each target's step in its curve.
 
-    Where a stream's curves all keep to the lead times of its longest one, a step is a lead time, even in a
+    Where a stream's curves all keep to the lead times of its usual one, a step is a lead time, even in a
     curve that skips some. Months and days of 25 hours keep to none, and are counted as they come.
     """
     steps = steps.sort("time", "target").with_columns(
-        place=pl.int_range(pl.len()).over(_CURVE), lead=(_TIME - _ISSUED).rank("dense").over("stream") - 1
+        length=pl.len().over(_CURVE),
+        place=pl.int_range(pl.len()).over(_CURVE),
+        lead=(_TIME - _ISSUED).rank("dense").over("stream") - 1,
     )
     place, lead = pl.col("place"), pl.col("lead").cast(pl.Int64)
     repeats = pl.struct(*_CURVE, "time").is_duplicated().any().over(_CURVE)
-    is_regular = (lead.max() <= place.max()).over("stream") & ~repeats
+    is_regular = (lead.max() < pl.col("length").mode().max()).over("stream") & ~repeats
     return steps.select(*_CURVE, "time", "target", step=pl.when(is_regular).then(lead).otherwise(place))
 
 
