@@ -79,7 +79,7 @@ def _subject(comparison: "Comparison") -> str:
     from streamlearn.kinds import KINDS
 
     rounds, streams, quantile = comparison.rounds, len(comparison.streams), comparison.quantile
-    unit = "steps of curves" if comparison.step_rounds else f"round{'s' * (rounds > 1)}"
+    unit = "steps of curves" if sum(comparison.step_rounds) == rounds else f"round{'s' * (rounds > 1)}"
     return (
         f"{rounds:,} {unit} of {KINDS[comparison.kind].plural} "
         f"in {streams:,} stream{'s' * (streams > 1)}, "

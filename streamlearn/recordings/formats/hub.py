@@ -10,7 +10,7 @@ from pathlib import Path
 
 import polars as pl
 
-from streamlearn.recordings.formats.cleaning import MISSING, as_text
+from streamlearn.recordings.formats.cleaning import MISSING, as_names, as_text
 from streamlearn.recordings.formats.grid import Expectation, Grid, Lines, name_key
 from streamlearn.recordings.formats.source import Source
 from streamlearn.recordings.options import ReadOptions
@@ -75,6 +75,7 @@ class HubGrid(Grid):
         if forecasts["time"].has_nulls():
             self.source.note("forecasts without a target date are left out")
             forecasts = forecasts.drop_nulls("time")
+        forecasts = forecasts.with_columns(pl.col("output_type").str.to_lowercase())
         types = forecasts["output_type"].drop_nulls().unique().sort().to_list()
         if (played := next((one for one in _OUTPUT_TYPES if one in types), None)) is None:
             raise self.source.error("holds no forecast whose output_type is quantile, median or mean")
@@ -136,7 +137,9 @@ class HubGrid(Grid):
                 names[names.index(found)] = role
             kept = {old: new for old, new in zip(grid.names, names, strict=True) if old not in grid.unnamed}
             parts = [
-                pl.DataFrame({new: as_text(frame[old]) for old, new in kept.items()}).with_columns(line=lines)
+                pl.DataFrame(
+                    {new: (as_text if new == "advice" else as_names)(frame[old]) for old, new in kept.items()}
+                ).with_columns(line=lines)
                 for frame, lines in grid.batches(Expectation())
             ]
         table = pl.concat(
