@@ -14,7 +14,7 @@ from streamlearn.compiled import Floats
 from streamlearn.errors import InputError
 from streamlearn.learner.learner import learning, log_remark
 from streamlearn.learner.method import possible_kinds
-from streamlearn.learner.schedule import Schedule
+from streamlearn.learner.schedule import Schedule, Span
 from streamlearn.messages import Rejection
 from streamlearn.settings import Limits
 
@@ -25,8 +25,8 @@ def replay(
     advice: Any,
     outcomes: Any,
     *,
-    delay: int = 0,
-    block: int = 1,
+    delay: Span = 0,
+    block: Span = 1,
     labels: Sequence[Any] | None = None,
     stream: str = "default",
     limits: Limits | None = None,
@@ -35,12 +35,13 @@ def replay(
     """Play rounds × experts of advice against their outcomes. NaN or None sleeps, or is no outcome.
 
     pandas objects are paired by their index, and rounds with times are played in time order. Outcomes are
-    revealed `delay` rounds late, or `block` at a time. Distributions are rounds × experts × `labels`
+    revealed `block` at a time and `delay` late: rounds, or durations such as "1d".
+    Distributions are rounds × experts × `labels`
     (0, 1, ... unless given). With `quantiles`, the last axis is those levels in ascending order, and point
     forecasts get a band. Curves are rounds × experts × steps, with outcomes of rounds × steps. The other
     settings are those of `Learner`.
     """
-    schedule, chosen = Schedule(delay, block), learning(settings)
+    schedule, chosen = Schedule.given(delay, block), learning(settings)
     possible_kinds(chosen)
     return play(hold(advice, outcomes, labels, stream, chosen, limits, schedule))
 

@@ -3,8 +3,8 @@
 import math
 import time
 from array import array
-from collections import defaultdict, deque
-from collections.abc import Container, Iterator
+from collections import defaultdict
+from collections.abc import Container
 from functools import partial
 from pathlib import Path
 
@@ -17,13 +17,11 @@ from streamlearn.engine.checked_settings import check_settings
 from streamlearn.engine.engine import Engine
 from streamlearn.errors import InputError, Rejected
 from streamlearn.learner.events import Entry
-from streamlearn.learner.schedule import Schedule
 from streamlearn.messages import Prediction, Recorded, Rejection, RoundId
 from streamlearn.recordings.weight_writer import WeightWriter
 from streamlearn.settings import Learning, parse
 from streamlearn.store.store import Store
 
-Line = tuple[int, Recorded]
 _COMMIT_EVERY = 2_000
 
 
@@ -31,11 +29,9 @@ def play_messages(run: Run, state_dir: Path | None, as_recorded: Container[str] 
     """Streams that go `as_recorded` follow an export's changes of settings, and its predictions."""
     # Without a state directory nothing is trimmed: every repeat in the file must be seen.
     checked = check_settings(run.settings if state_dir else replace(run.settings, journal_size="100TB"))
-    lines = run.recording.messages()
+    lines = run.recording.messages(run.schedule)
     if run.keeps is not None:
         lines = (line for line in lines if line[1].topic is not None or run.keeps(line[1].stream or ""))
-    if run.schedule != Schedule():
-        lines = _held_back(lines, run.schedule)
     points = run.history_points
     with Store.scratch() if state_dir is None else Store.open(state_dir) as store:
         charted = math.inf if points else run.settings.metrics_streams
@@ -168,29 +164,3 @@ class _Player:
         streams = [stream for stream in streams if keeps is None or keeps(stream.name)]
         traces = {stream.name: trace for stream in streams if points and (trace := stream.core.trace(points))}
         return Backtest({stream.name: stream.core.summary() for stream in streams}, traces)
-
-
-def _held_back(lines: Iterator[Line], schedule: Schedule) -> Iterator[Line]:
-    """The same lines, with each outcome put off until the schedule reveals it."""
-    predicted: dict[str | None, int] = defaultdict(int)
-    hidden: dict[str | None, deque[str]] = defaultdict(deque)
-    outcomes: dict[tuple[str | None, str], list[Line]] = {}
-    for line, message in lines:
-        stream, key = message.stream, (message.stream, str(message.round))
-        advises = message.advice is not None or message.features is not None
-        if advises and key not in outcomes:
-            predicted[stream] += 1
-            hidden[stream].append(key[1])
-            outcomes[key] = []
-        if message.outcome is not None and key in outcomes:
-            outcomes[key].append(
-                (line, Recorded(message.round, outcome=message.outcome, revise=message.revise, stream=stream))
-            )
-            if advises:
-                yield line, replace(message, outcome=None)
-        else:
-            yield line, message
-        while predicted[stream] - len(hidden[stream]) < schedule.revealed(predicted[stream]):
-            yield from outcomes.pop((stream, hidden[stream].popleft()))
-    for waiting in outcomes.values():
-        yield from waiting

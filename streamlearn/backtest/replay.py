@@ -64,7 +64,7 @@ def _settings_for(run: Run) -> Settings:
     if recording.is_table or recording.settings is not None:  # its rounds are already whole
         streams = {name: _without_assembly(section) for name, section in settings.streams.items()}
         settings = replace(settings, defaults=_without_assembly(settings.defaults), streams=streams)
-    held_back = run.schedule.delay + run.schedule.block
+    held_back = 2**40 if run.schedule.is_timed else run.schedule.delay + run.schedule.block
     return replace(
         settings, limits=replace(settings.limits, open_rounds=max(settings.limits.open_rounds, held_back))
     )
