@@ -35,11 +35,10 @@ def replay(
     """Play rounds × experts of advice against their outcomes. NaN or None sleeps, or is no outcome.
 
     pandas objects are paired by their index, and rounds with times are played in time order. Outcomes are
-    revealed `block` at a time and `delay` late: rounds, or durations such as "1d".
-    Distributions are rounds × experts × `labels`
-    (0, 1, ... unless given). With `quantiles`, the last axis is those levels in ascending order, and point
-    forecasts get a band. Curves are rounds × experts × steps, with outcomes of rounds × steps. The other
-    settings are those of `Learner`.
+    revealed `block` at a time and `delay` late: rounds, or durations such as "1d". Distributions are rounds
+    × experts × `labels` (0, 1, ... unless given). With `quantiles`, the last axis is those levels in
+    ascending order, and point forecasts get a band. Curves are rounds × experts × steps, with outcomes of
+    rounds × steps. The other settings are those of `Learner`.
     """
     schedule, chosen = Schedule.given(delay, block), learning(settings)
     possible_kinds(chosen)
