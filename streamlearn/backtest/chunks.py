@@ -1,8 +1,11 @@
 """Replay a file of whole rounds: chunk by chunk, split by stream."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -60,7 +63,8 @@ def _play_chunk(run: Run, player: TablePlayer, chunk: Chunk) -> None:
         if name not in player.streams and len(player.streams) >= run.settings.limits.streams:
             raise InputError(f"{run.recording.name} has more than limits.streams = {len(player.streams)}")
         lines = chunk.lines[rows]
-        for played in player.play(name, columns, partial(_notice, run, lines)):
+        named = replace(columns, namer=partial(_names, chunk.rounds, chunk.times, rows))
+        for played in player.play(name, named, partial(_notice, run, lines)):
             run.outliers.watch(name, played, lines[played.row :])
             if output:
                 output.take(rows[played.row :], played)
@@ -68,6 +72,16 @@ def _play_chunk(run: Run, player: TablePlayer, chunk: Chunk) -> None:
                 run.listener.played(name, played)
     if output:
         output.write(run)
+
+
+def _names(
+    ids: pl.Series, times: pl.Series | None, rows: Rows, wanted: Rows
+) -> tuple[list[Any], list[str] | None]:
+    """An id that starts with a date tells its own time."""
+    own = ids.gather(rows[wanted]).to_list()
+    if times is None or re.match(r"\d{4}-\d\d-\d\d", str(own[0])):
+        return own, None
+    return own, times.gather(rows[wanted]).dt.to_string("%FT%T").to_list()
 
 
 def _notice(run: Run, lines: Rows, row: int, remark: Rejection) -> None:

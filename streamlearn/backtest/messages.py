@@ -17,6 +17,7 @@ from streamlearn.engine.checked_settings import check_settings
 from streamlearn.engine.engine import Engine
 from streamlearn.errors import InputError, Rejected
 from streamlearn.learner.events import Entry
+from streamlearn.learner.history import LIVE_POINTS
 from streamlearn.messages import Prediction, Recorded, Rejection, RoundId
 from streamlearn.recordings.weight_writer import WeightWriter
 from streamlearn.settings import Learning, parse
@@ -37,7 +38,7 @@ def play_messages(run: Run, state_dir: Path | None, as_recorded: Container[str] 
         charted = math.inf if points else run.settings.metrics_streams
         tap = run.listener.accepted if run.listener else None
         tap = partial(_write_weights, run.weights) if run.weights else tap
-        engine = Engine(store, 0, max(points, 128) if state_dir else points, charted, tap=tap)
+        engine = Engine(store, 0, max(points, LIVE_POINTS) if state_dir else points, charted, tap=tap)
         player = _Player(run, engine, durable=state_dir is not None)
         engine.configure(checked, player.now)
         for count, (number, message) in enumerate(lines, 1):

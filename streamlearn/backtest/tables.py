@@ -11,7 +11,7 @@ from streamlearn.kinds.kind import Certainty
 from streamlearn.learner.bulk import BulkPlayer, Played
 from streamlearn.learner.curves.model import CurveModel
 from streamlearn.learner.curves.reading import check_length
-from streamlearn.learner.history import History, Trace
+from streamlearn.learner.history import WHOLE_RUN, History, Trace
 from streamlearn.learner.method import method_for, possible_kinds
 from streamlearn.learner.model import Model
 from streamlearn.learner.schedule import Schedule
@@ -122,7 +122,8 @@ class TablePlayer:
         model = of(
             name, method_for(settings, kind), Certainty.TOLD if settings.kind else certainty, self._limits
         )
-        model.keep_history(History(self._points) if self._points else None)
+        whole = WHOLE_RUN // (len(self.streams) + 1)  # so that many streams need little more memory than one
+        model.keep_history(History(self._points, whole) if self._points else None)
         return model
 
     def finish(self) -> tuple[dict[str, Summary], dict[str, Trace]]:

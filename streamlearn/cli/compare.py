@@ -146,12 +146,15 @@ def _omissions(comparison: "Comparison") -> list[str]:
 def _write_report(
     path: Path, title: str, comparer: "Comparer", comparisons: list["Comparison"], terms: list[str]
 ) -> None:
-    from streamlearn.report import Ranked, write_report
+    from streamlearn.learner.history import REPORT_POINTS
+    from streamlearn.report import Ranked, Ranking, write_report
 
     first, *others = comparisons
     if first.winner is None:
         raise SettingsError("no rule could run, so there is nothing to report; leave out --rule")
     comparer.remarks += [f"the report leaves out the {_subject(other)}" for other in others]
-    ranking = [Ranked(standing.name, standing.mean_loss, standing.role) for standing in first.ranking]
-    summaries, traces = comparer.chart(first.winner, 256)
-    write_report(path, title, summaries, traces, [*terms, *comparer.remarks, *_omissions(first)], ranking)
+    lines = [Ranked(standing.name, standing.mean_loss, standing.role) for standing in first.ranking]
+    summaries, traces = comparer.chart(first.winner, REPORT_POINTS)
+    best = {name: one.best_expert for name, one in zip(summaries, first.streams, strict=True)}
+    ranking, notes = Ranking(lines, best, first.flags, first.toml), [*comparer.remarks, *_omissions(first)]
+    write_report(path, title, summaries, traces, notes, ranking, " ".join(terms))

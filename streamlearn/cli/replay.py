@@ -37,6 +37,7 @@ def replay(
     from streamlearn.backtest.run import Run
     from streamlearn.cli import show
     from streamlearn.cli.configure import load_settings, read_options
+    from streamlearn.learner.history import REPORT_POINTS
     from streamlearn.learner.schedule import Schedule
     from streamlearn.recordings import PredictionWriter, open_recording
     from streamlearn.recordings.weight_writer import WeightWriter
@@ -58,7 +59,7 @@ def replay(
         run.writer = stack.enter_context(PredictionWriter(output)) if output else None
         run.weights = stack.enter_context(WeightWriter(weights)) if weights else None
         run.on_progress = stack.enter_context(show.progress_bar(run.recording.name))
-        run.history_points = 256 if report else 0
+        run.history_points = REPORT_POINTS if report else 0
         backtest = replay_recording(run, state_dir)
         is_shown = delay is None and block is None and (report or not as_json)
         late = day_late(run, backtest.summaries) if is_shown else None
@@ -66,7 +67,7 @@ def replay(
     terms = show.schedule_lines(stated, late)
     if report:  # before printing, which a closed pipe cuts short
         title = Path(run.recording.name).name
-        write_report(report, title, backtest.summaries, backtest.traces, [*terms, *run.remarks()])
+        write_report(report, title, backtest.summaries, backtest.traces, run.remarks(), None, " ".join(terms))
     show.remark(run.remarks())
     if as_json:
         show.print_json({"streams": backtest.summaries, "schedule": stated})

@@ -49,6 +49,14 @@ class Slot(Fields):
     forecast: Floats = array(OUTPUTS)
 
 
+class Account(Fields):
+    """What a slot does not tell of its round. The loop fills it in where a window's rows end with one."""
+
+    loss: float = scalar()  # NaN until it is scored
+    baseline_loss: float = scalar()
+    weights: Floats = array(EXPERTS)  # those that made the prediction
+
+
 @compiled
 def read_advice(round: Round, advice: Floats) -> float:
     """Split advice with NaN for sleepers into values and `awake`; count those awake."""
@@ -152,6 +160,8 @@ def loop_for(rule: Rule, kind: type[Kind]) -> Loop:
             mixing = mixing_type(records, shape)
             records = records[in_lanes(mixing.cells) :]
         scores, notes, last_slot = round.scores, state.notes.cells, len(window) - 1
+        account_at = int(round.row_length)
+        accounts = window.shape[1] > account_at
         revealed = max(predicted - delay, 0) // block * block
         weighed, count, unscored = -1, 0.0, False  # `round` is up to date for the round `weighed`
         while learnt < revealed or predicted < stop or stop == ONLY_WEIGH:
@@ -199,6 +209,9 @@ def loop_for(rule: Rule, kind: type[Kind]) -> Loop:
                 keep_score(round, slot, verdict)
                 if record_size:
                     put_back(records, record_size, slot.step, kept_by_step(round).cells, verdict)
+                if accounts:
+                    account = Account(row[account_at:], shape)
+                    account.loss, account.baseline_loss = verdict[0], verdict[2]
                 update(round, state, slot.outcome)
                 if apart:
                     copy(len(notes), own_notes, own.notes.cells)
@@ -209,6 +222,10 @@ def loop_for(rule: Rule, kind: type[Kind]) -> Loop:
             predicted += 1
             if predicted - delay >= revealed + block:
                 revealed += block
+            if accounts:
+                account = Account(row[account_at:], shape)
+                account.loss = np.nan
+                copy(len(round.weights), round.weights, account.weights)
             if count == 0:
                 slot.prediction = np.nan
                 continue

@@ -23,11 +23,11 @@ from streamlearn.daemon.web import Site, address_of
 from streamlearn.engine.checked_settings import CheckedSettings, check_settings
 from streamlearn.engine.engine import Engine
 from streamlearn.errors import StreamlearnError
+from streamlearn.learner.history import LIVE_POINTS
 from streamlearn.settings import Settings
 from streamlearn.store.store import Store
 
 log = structlog.get_logger()
-HISTORY_POINTS = 128
 _REMARK_PAUSE = 1.0  # seconds in which repeats of a remark are only added up
 _PORT_PATIENCE = 10.0  # seconds; a daemon that stops lets go of the directory before the port
 _RELOADED = (
@@ -63,7 +63,7 @@ async def daemon(
         url = await stack.enter_async_context(site.serving(settings.listen, _PORT_PATIENCE if standby else 0))
         store = stack.enter_context(Store.open(state_dir, lock))
         guard = stack.enter_context(guarding(state_dir))
-        options = store.identity.seed, HISTORY_POINTS, settings.metrics_streams, _REMARK_PAUSE
+        options = store.identity.seed, LIVE_POINTS, settings.metrics_streams, _REMARK_PAUSE
         roll_call = RollCall(settings, settings.client_id or store.identity.client_id)
         async with roll_call.before_starting(broker) if ask_first else nullcontext():
             engine = await compiler.patiently(lambda: Engine(store, *options, in_slices=True))

@@ -4,7 +4,6 @@ So an input can be acknowledged at once, and never waits for the broker to confi
 megabytes are in memory; when the broker falls behind, the rest are read back as it catches up.
 """
 
-from collections import deque
 from collections.abc import Callable, Iterable
 from functools import lru_cache, partial
 
@@ -13,6 +12,7 @@ import structlog
 
 from streamlearn.bus.properties import Asker
 from streamlearn.bus.sender import Outgoing, Promise
+from streamlearn.daemon.recent_rejections import RecentRejections
 from streamlearn.engine.answers import Answer
 from streamlearn.messages import Prediction, Rejection
 from streamlearn.store.queue import Queue
@@ -31,7 +31,7 @@ def topic_for(prefix: str, sort: str, stream: str) -> bytes:
 
 class Outlet:
     def __init__(self, outbox: Queue, prefix: str, publish: Callable[[Iterable[Outgoing]], None]) -> None:
-        self.recent_rejections: deque[tuple[float, str, Rejection]] = deque(maxlen=50)
+        self.recent_rejections = RecentRejections()
         self._outbox, self._prefix, self._publish = outbox, prefix, publish
         self._predictions_topic = lru_cache(maxsize=250_000)(partial(topic_for, prefix, "predictions"))
         self._held: Row = []
@@ -68,7 +68,7 @@ class Outlet:
                 self._held.append((topic.encode() if topic else usual_topic, payload, correlation))
 
     def report(self, stream: str, rejection: Rejection, now: float) -> None:
-        self.recent_rejections.append((now, stream[:256], rejection))
+        self.recent_rejections.add(stream[:256], rejection, now)
         what = "accepted with a remark" if rejection.accepted else "rejected"
         repeats = {"count": rejection.count} if rejection.count > 1 else {}
         said = {"reason": rejection.reason, "round": rejection.round, "detail": rejection.detail}

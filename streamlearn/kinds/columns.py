@@ -12,6 +12,7 @@ from streamlearn.kinds.values import LARGEST_CLASS_ID
 from streamlearn.messages import Value
 
 Row = tuple[dict[str, Any], Any]  # advice and an outcome, as a live message would have them
+Namer = Callable[[NDArray[np.int64]], tuple[list[Any], list[str] | None]]  # rows' ids, and any times
 EXACT = 2**53  # floats hold every integer up to here
 
 
@@ -35,6 +36,7 @@ class Columns:
     # For each round, how many of those just before it must still keep their outcomes hidden.
     hidden: NDArray[np.int64] | None = None
     steps: int = 0  # unless 0, each so many rows are the steps of one curve
+    namer: Namer | None = None  # for a history; it is given once the rows are final
 
     def __len__(self) -> int:
         return len(self.outcomes)

@@ -3,7 +3,8 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Mapping, Sequence
 from enum import StrEnum
-from typing import Any, ClassVar
+from math import nan
+from typing import Any, ClassVar, Literal
 
 from streamlearn.compiled import Fields, Floats, compiled
 from streamlearn.compiled.fields import Shape
@@ -20,6 +21,7 @@ from streamlearn.settings import Learning, Limits
 # Our loss, expected loss, the baseline's loss, and ours less that of the weights as they are now.
 Verdict = tuple[float, float, float, float]
 Excuses = dict[str, tuple[str, str]]  # why each of these experts must sleep: a reason and its detail
+Chart = Literal["labels", "line", "dots"]  # how outcomes are drawn
 Packer = Callable[[Any, Any], bytes | None]
 
 
@@ -45,6 +47,8 @@ class Kind(ABC):
     losses: ClassVar[tuple[str, ...]]  # the first is the default
     narrows: ClassVar["type[Kind] | None"] = None  # it is never inferred where that kind is possible
     baseline: ClassVar[str] = "mean"
+    chart: ClassVar[Chart] = "labels"
+    unknown_outcome: ClassVar[float] = nan  # what `read_outcome` makes of one that nobody has advised
     counts_mistakes: ClassVar[bool] = False
     answers_with_a_number: ClassVar[bool] = False  # and its outcomes are numbers
     drawn: ClassVar[bool] = False  # whether advice can only be drawn from, not mixed

@@ -13,7 +13,7 @@ from streamlearn.compiled.loader import ODD, Cells
 from streamlearn.compiled.loop import Slot
 from streamlearn.errors import Rejected
 from streamlearn.kinds.columns import Columns
-from streamlearn.kinds.kind import Kind, Packer, Verdict
+from streamlearn.kinds.kind import Chart, Kind, Packer, Verdict
 from streamlearn.kinds.values import BOOLEAN_TYPES, as_label, as_number
 from streamlearn.messages import LARGEST, KindName, Prediction, RoundId
 from streamlearn.rules.losses import SMALLEST_PERCENTAGE_BASE, Loss, number_loss, number_shape, number_slope
@@ -98,6 +98,7 @@ class Number(Kind):
     losses: ClassVar[tuple[str, ...]] = ("square", "absolute", "percentage", "pinball")
     extras: ClassVar[tuple[str, ...]] = ("quantiles",)
     answers_with_a_number, has_curves = True, True
+    chart: ClassVar[Chart] = "line"
     round_type: ClassVar[type[Round]] = NumberRound
     shape, pool, forecast, decide, scorable, judge = shape, mix, forecast, decide, scorable, judge
 

@@ -37,6 +37,7 @@ def judge(round: Any, slot: Slot, draws: bool) -> Verdict:
 
 class Probability(Number):
     name = "probability"
+    chart = "dots"
     plural = "probabilities"
     expected = "a probability from 0 to 1"
     losses = ("square", "log")

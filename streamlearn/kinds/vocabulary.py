@@ -61,6 +61,7 @@ class Saved(Struct):
 
 
 class Vocabulary(Kind):
+    unknown_outcome = float(UNKNOWN_LABEL)
     decide, scorable = decide, scorable
 
     def __init__(self, stream: str, method: Learning, certainty: Certainty) -> None:

@@ -26,6 +26,7 @@ from streamlearn.learner.curves.reading import read_curve
 from streamlearn.learner.memory import Window
 from streamlearn.learner.model import Model
 from streamlearn.learner.schedule import Schedule
+from streamlearn.learner.witness import RingWitness
 from streamlearn.messages import Rejection, Summary
 
 _RING_CELLS = 49_152  # small enough to stay in the processor's cache
@@ -56,11 +57,14 @@ class BulkPlayer:
         self._predicted = self._learnt = self._pending = 0
         self._stride = _FIRST_STRIDE
         self._ring = Window.blank(model.memory.shape, model.memory.rule, 1)
+        self._witness = model.history and RingWitness(model.history, model.memory, model.kind)
 
     def play(self, columns: Columns) -> Iterator[Played]:
         """Play the rows in order. It stops at one that overturns the kind."""
         model, prepared = self.model, self.model.kind.prepare(columns)
         row, known, load = 0, None, None
+        if self._witness:
+            self._witness.expect(columns, self._predicted)
         if columns.hidden is not None:
             self._most_hidden = max(self._most_hidden, int(columns.hidden.max(initial=0)))
         debuts = [len(columns), *(prepared.debuts() if columns.steps else ())]
@@ -94,6 +98,7 @@ class BulkPlayer:
     def finish(self) -> Summary:
         """Reveal the outcomes still held back."""
         self._run(0, 0)
+        self._tell_witness()
         self.model.sample()
         expired = max(self._pending - self.model.limits.open_rounds * (self.model.memory.steps or 1), 0)
         self.model.memory.scores.unscored += expired
@@ -126,7 +131,7 @@ class BulkPlayer:
         if self._ring.shape != model.memory.shape:
             self._make_room(in_sight)
         model.combiner.window.slots.outcome = nan if outcome is None else model.kind.read_outcome(outcome)
-        self._ring.cells[self._room()[0]] = model.combiner.window.cells
+        self._ring.cells[self._room()[0], : len(model.combiner.window.cells)] = model.combiner.window.cells
         self._pending += outcome is None
         remarks, model.remarks = model.remarks, []
         return remarks
@@ -142,7 +147,10 @@ class BulkPlayer:
         size = 1 << (held + min(step, rows_in_sight)).bit_length()
         if (len(old.cells), old.shape) != (size, shape):
             rounds = np.arange(self._learnt, self._predicted)
-            self._ring, carried = Window.blank(shape, rule, size), Window.blank(shape, rule, len(rounds))
+            self._tell_witness()
+            self._ring, carried = (
+                Window.blank(shape, rule, rows, accounts=bool(self._witness)) for rows in (size, len(rounds))
+            )
             carried.copy_from(old.take(rounds % len(old.cells)))
             self._ring.cells[rounds % size] = carried.cells
 
@@ -150,10 +158,16 @@ class BulkPlayer:
         """The next free slot, and how many rounds to play at once from there."""
         size, history = len(self._ring.cells), self.model.history
         slot = self._predicted % size
-        room = min(size - slot, size - (self._predicted - self._learnt))
-        return slot, min(
-            room, max(history.due - int(self.model.memory.scores.rounds), 1)
-        ) if history else room
+        if not (history and self._witness):
+            return slot, min(size - slot, size - (self._predicted - self._learnt))
+        if self._predicted - self._witness.read_up_to == size:
+            self._tell_witness()
+        room = min(size - slot, size - (self._predicted - self._witness.read_up_to))
+        return slot, min(room, max(history.due - int(self.model.memory.scores.rounds), 1))
+
+    def _tell_witness(self) -> None:
+        if self._witness and self._witness.read_up_to < self._learnt:
+            self._witness.read(self._ring, self._learnt)
 
     def _advance(self, columns: Columns, row: int, end: int, remarks: list[Rejection]) -> Played:
         """Play these rows, which are in the ring."""

@@ -8,6 +8,7 @@ rule builds a new model from the journal, and so does a revision, once new advic
 import logging
 from collections import OrderedDict
 from collections.abc import Callable
+from itertools import islice
 from operator import countOf
 
 from msgspec.structs import replace
@@ -282,6 +283,14 @@ class Core:
 
     def standing(self, most_experts: int = 0) -> Standing:
         return standing(self.model, self.carried, most_experts)
+
+    def losses(self) -> tuple[int, float, float]:
+        """The rounds scored, our loss and the baseline's, at a fraction of a summary's cost."""
+        scores = self.model.memory.scores if self.model else None
+        return (int(scores.rounds), scores.loss, scores.baseline_loss) if scores else (0, 0.0, 0.0)
+
+    def newest_open(self, count: int) -> list[str]:
+        return list(islice(reversed(self.model.open), count)) if self.model else []
 
     def trace(self, points: int) -> Trace | None:
         """The stream's past, for charts. A stream that kept none starts keeping it."""

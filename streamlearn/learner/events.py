@@ -84,3 +84,4 @@ class Result(Struct, gc=False):
     remarks: Sequence[Rejection] = ()  # one that is not `accepted` says why there is no prediction
     repeat: bool = False
     more: Sequence[Entry] = ()  # after `entry`, where one event settles several targets
+    early: bool = False  # an outcome now waits for its advice

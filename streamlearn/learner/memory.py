@@ -7,7 +7,7 @@ from typing import Self
 from streamlearn.compiled import EXPERTS, Fields, Floats
 from streamlearn.compiled.fields import Shape
 from streamlearn.compiled.lanes import aligned_zeros, padded
-from streamlearn.compiled.loop import ONLY_WEIGH, Slot, loop_for
+from streamlearn.compiled.loop import ONLY_WEIGH, Account, Slot, loop_for
 from streamlearn.compiled.steps import StepScores
 from streamlearn.kinds.kind import Kind
 from streamlearn.messages import StepSummary
@@ -25,16 +25,17 @@ def columns_for(experts: int) -> int:
 
 
 class Window:
-    """Rounds for the loop, one to a row of `cells`: a slot, then the rule's notes."""
+    """Rounds for the loop, one to a row of `cells`: a slot, the rule's notes, and perhaps an account."""
 
     def __init__(self, cells: Floats, shape: Shape, rule: Rule) -> None:
         self.cells, self.shape, self._rule = cells, shape, rule
         self.slots = Slot(cells, shape)
 
     @classmethod
-    def blank(cls, shape: Shape, rule: Rule, *rounds: int) -> Self:
+    def blank(cls, shape: Shape, rule: Rule, *rounds: int, accounts: bool = False) -> Self:
         """With everyone asleep."""
-        window = cls(aligned_zeros(*rounds, cls.row_length(shape, rule)), shape, rule)
+        length = cls.row_length(shape, rule) + accounts * padded(Account.size(shape))
+        window = cls(aligned_zeros(*rounds, length), shape, rule)
         window.slots.advice[..., 0, :] = nan
         return window
 
@@ -46,6 +47,10 @@ class Window:
         """One of a slot's numbers, in every row."""
         return self.slots.cells_of(Slot.fields[name])
 
+    @property
+    def accounts(self) -> Account:
+        return Account(self.cells[..., self.row_length(self.shape, self._rule) :], self.shape)
+
     def take(self, rows: object) -> "Window":
         return Window(self.cells[rows], self.shape, self._rule)  # type: ignore[call-overload]
 
@@ -54,6 +59,8 @@ class Window:
         self.slots.copy_from(older.slots, columns)
         mine, theirs = (w._rule.notes(w.cells[..., Slot.size(w.shape) :], w.shape) for w in (self, older))
         mine.copy_from(theirs, columns)
+        if self.accounts.cells.size and older.accounts.cells.size:
+            self.accounts.copy_from(older.accounts, columns)
 
 
 class Memory:
@@ -82,6 +89,7 @@ class Memory:
         self.scores, self.state = round.scores, self.rule.state(self.cells[start:], self.shape)
         round.seated, round.columns, round.outputs = experts, *self.shape[:2]
         round.steps, round.record_size = self.steps, record_size
+        round.row_length = Window.row_length(self.shape, self.rule)
         for name, value in self._constants.items():
             setattr(round, name, value)
         self._furnish(round)
@@ -135,9 +143,9 @@ class Memory:
         if self.rule.reseat:
             self.rule.reseat(old, self.state, before, kept, self.experts)
 
-    def window_for(self, rounds: int) -> Window:
+    def window_for(self, rounds: int, accounts: bool = False) -> Window:
         """The loop takes a power of two."""
-        return Window.blank(self.shape, self.rule, 1 << (rounds - 1).bit_length())
+        return Window.blank(self.shape, self.rule, 1 << (rounds - 1).bit_length(), accounts=accounts)
 
     def weights(self) -> Floats:
         """The weights, were everyone awake."""

@@ -5,8 +5,8 @@ It trusts that each input is new. The core sees to that, and replaces the model 
 
 import struct
 from collections import OrderedDict
-from collections.abc import Callable, Mapping
-from math import inf, nan
+from collections.abc import Mapping
+from math import nan
 from typing import Any, Self
 
 import msgspec
@@ -15,13 +15,16 @@ from streamlearn.compiled.loop import UNSCORED
 from streamlearn.errors import Rejected
 from streamlearn.kinds import kind_for
 from streamlearn.kinds.kind import Certainty
+from streamlearn.kinds.values import brief
 from streamlearn.learner import open_rounds
 from streamlearn.learner.combiner import Combiner
 from streamlearn.learner.events import Entry, key_of
 from streamlearn.learner.history import History, Trace
 from streamlearn.learner.memory import Memory
 from streamlearn.learner.method import rule_for
-from streamlearn.messages import ExpertSummary, Outcomes, Prediction, Rejection, RoundId, Summary
+from streamlearn.learner.summary import summarise
+from streamlearn.learner.witness import SlotWitness
+from streamlearn.messages import Outcomes, Prediction, Rejection, RoundId, Summary
 from streamlearn.settings import Learning, Limits, size_in_bytes
 
 # The rounds that wait, oldest first, each on its own. The first byte tells what for.
@@ -50,7 +53,8 @@ class Model:
         self.unmatched_outcomes = 0
         self.history: History | None = None
         self.remarks: list[Rejection] = []  # for the caller to take
-        self._sample_at = inf
+        self._unknown = self.kind.unknown_outcome
+        self._witness: SlotWitness | None = None
         self.limit(limits)
 
     def limit(self, limits: Limits) -> None:
@@ -62,7 +66,7 @@ class Model:
         return remarks
 
     def keep_history(self, history: History | None) -> None:
-        self.history, self._sample_at = history, history.due if history else inf
+        self.history, self._witness = history, SlotWitness(history, self.combiner) if history else None
 
     def stage(self, round: RoundId, advice: Mapping[str, Any], outcome: Any) -> Mapping[str, Any]:
         """Vet a round and put it in the combiner's slot; return the usable advice."""
@@ -83,7 +87,9 @@ class Model:
         """Predict the staged round, and learn if its outcome is here."""
         code = None if outcome is None else self.kind.read_outcome(outcome)
         if self.early and (early := self.early.pop(key, None)) is not None and code is None:
-            code = self.kind.read_outcome(early)
+            code = self.kind.read_outcome(outcome := early)
+        if code == self._unknown:
+            self._unheard_of(round, outcome)
         if published is None:
             prediction, scored = self.combiner.predict(round, code)
         else:
@@ -91,10 +97,14 @@ class Model:
         if code is None:
             self.open[key] = held = self.combiner.hold(len(awake))
             self.open_bytes += len(held)
+            if self._witness:
+                self._witness.predicted(key)
             if len(self.open) > self.limits.open_rounds or self.open_bytes > self._most_open_bytes:
                 self._expire_open()
-        elif not 0 <= scored < self._sample_at:
-            self._after_scoring(round, scored)
+        elif scored == UNSCORED:
+            self._not_scored(round)
+        elif self._witness:
+            self._witness.scored(round, scored)
         return prediction
 
     def settle(self, key: str, round: Any, outcome: Any) -> None:
@@ -102,8 +112,12 @@ class Model:
         code = self.kind.read_outcome(outcome)
         if (held := self.open.pop(key, None)) is not None:
             self.open_bytes -= len(held)
-            if not 0 <= (scored := self.combiner.learn(held, code)) < self._sample_at:
-                self._after_scoring(round, scored)
+            if code == self._unknown:
+                self._unheard_of(round, outcome)
+            if (scored := self.combiner.learn(held, code)) == UNSCORED:
+                self._not_scored(round)
+            elif self._witness:
+                self._witness.scored(round, scored, key)
         else:
             self._keep_early(key, outcome)
 
@@ -130,6 +144,7 @@ class Model:
         if (held := self.open.pop(key, None)) is not None:
             self.open_bytes -= len(held)
             self.memory.scores.unscored += 1
+            self._forget_weights(key)
 
     def retire(self, names: list[str]) -> None:
         columns, leaving = self.combiner.roster.columns, set(names)
@@ -213,10 +228,16 @@ class Model:
             )
         entry.weights, entry.rule, entry.correction = weights, self._rule, self.combiner.correction[0] or None
 
-    def _after_scoring(self, round: RoundId, scored: int) -> None:
-        if scored != UNSCORED:
-            self.sample()
-            return
+    def _unheard_of(self, round: RoundId, outcome: Any) -> None:
+        detail = f"no expert has ever advised the outcome {brief(outcome)}; it is scored all the same"
+        self.remarks.append(Rejection("unknown_outcome", detail, round, accepted=True))
+
+    def _forget_weights(self, key: str) -> None:
+        if self.history:
+            self.history.waiting.pop(key, None)
+
+    def _not_scored(self, round: RoundId, key: str = "") -> None:
+        self._forget_weights(key or str(round))
         cause = "a percentage of an outcome of 0 is undefined"
         if self.method.loss != "percentage":
             cause = "its experts have all retired"
@@ -225,7 +246,6 @@ class Model:
     def sample(self) -> None:
         if self.history and self.memory.scores.rounds >= self.history.due:
             self.history.sample(self.memory)
-            self._sample_at = self.history.due
 
     def _expire_open(self) -> None:
         limits = self.limits
@@ -236,37 +256,10 @@ class Model:
 
     def trace(self) -> Trace | None:
         experts = self.combiner.roster.names
-        return self.history.trace(self.memory, experts, self.kind.names()) if self.history else None
+        return self.history.trace(self.memory, experts, self.kind) if self.history else None
 
     def summary(self, pending: int | None = None) -> Summary:
-        memory, scores, names = self.memory, self.memory.scores, self.combiner.roster.names
-        count: Callable[[float], float] = int if self.kind.counts_mistakes else float
-        columns = memory.weights(), scores.expert_rounds, scores.expert_loss, scores.expert_regret
-        weights, rounds, losses, regrets = (column.tolist() for column in columns)
-        figures, more = self.kind.figures(memory.round, memory.experts)
-        usual = zip(weights, map(int, rounds), map(count, losses), regrets, strict=False)
-        standings = (ExpertSummary(*first, *rest) for first, rest in zip(usual, more, strict=True))
-        regret, bound = memory.regret_and_bound()
-        return Summary(
-            kind=self.kind.name,
-            rule=self.method.rule,
-            loss_name=self.method.loss,
-            rounds=int(scores.rounds),
-            pending=self.pending() if pending is None else pending,
-            unscored=int(scores.unscored),
-            unknown_outcomes=int(scores.unknown_outcomes),
-            loss=count(scores.loss),
-            expected_loss=scores.expected_loss,
-            baseline_loss=scores.baseline_loss,
-            regret=regret,
-            regret_bound=bound,
-            experts=dict(zip(names, standings, strict=True)),
-            worst_loss=scores.worst_loss,
-            coverage=self.kind.calibration(memory.round).coverage,
-            unmatched_outcomes=self.unmatched_outcomes,
-            steps=memory.step_summaries() if self.curves else None,
-            **figures,
-        )
+        return summarise(self, self.pending() if pending is None else pending)
 
 
 def expired(key: str, missing: str, limit: str) -> Rejection:

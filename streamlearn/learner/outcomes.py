@@ -36,7 +36,12 @@ def settle(core: "Core", event: Outcome) -> Result:
     if not (news := (_news_of_curves if of_curves else _news_of_a_round)(core, given, event.kind)):
         return Result(repeat=True)
     remarks, (first, *more) = _record(core, news), [entry for entry, _ in news]
-    return Result(None, first, core.model.take_remarks() if core.model else remarks, more=more)
+    if core.model is None:
+        return Result(None, first, remarks, more=more)
+    key = key_of(given) or ""
+    # A curve that has closed keeps the outcomes of its unpredicted steps among the early ones too.
+    early = key in core.model.early and not (of_curves and (core.journal.recall(key) or given).advice)
+    return Result(None, first, core.model.take_remarks(), more=more, early=early)
 
 
 def _news_of_a_round(core: "Core", given: Entry, told: KindName | None) -> News:

@@ -62,7 +62,7 @@ def with_other_extras(settings: Learning, old: Model, fresh: Model, journal: Jou
     memory.state.copy_from(old.memory.state, slice(memory.experts))
     combiner.roster, fresh.early, fresh.open_bytes = old.combiner.roster, old.early, 0
     combiner.refit()
-    fresh.keep_history(old.history)
+    fresh.keep_history(old.history and old.history.without_quantiles())
     fresh.open.clear()
     own = plain.outputs()  # the outputs after these are the extras'
     for key, held in old.open.items():

@@ -35,3 +35,12 @@ def checked_key(target: Target, limits: Limits) -> str:
     if not is_unicode(text):
         raise Rejected("bad_message", "a target is not valid Unicode")
     return target_key(target)
+
+
+@lru_cache(maxsize=4096)
+def target_text(key: str) -> str:
+    """For people. A number of nine or ten digits is taken for a time."""
+    text = key.removeprefix(MARK)
+    if re.fullmatch(r"\d{9,10}", text):
+        return datetime.fromtimestamp(int(text), UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+    return text

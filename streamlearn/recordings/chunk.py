@@ -17,6 +17,7 @@ class Chunk:
     rounds: pl.Series  # Int64 or String
     streams: pl.Series | None  # None when every round belongs to `ReadOptions.stream`
     lines: NDArray[np.int64]
+    times: pl.Series | None = None  # where a table has them; they label a report's rounds
 
     def __len__(self) -> int:
         return len(self.lines)

@@ -71,7 +71,7 @@ class Recording:
         else:
             batches = self._scheduled_rows(self._reader, schedule)
             yield from _read_ahead(
-                Chunk(rows.columns(), rows.rounds, rows.streams, rows.lines) for rows in batches
+                Chunk(rows.columns(), rows.rounds, rows.streams, rows.lines, rows.times) for rows in batches
             )
 
     def messages(self, schedule: Schedule = _AT_ONCE) -> Iterator[Entry]:

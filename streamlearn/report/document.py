@@ -8,7 +8,9 @@ from typing import Literal
 
 import msgspec
 
-_SHARED_SCRIPTS = ("dom", "figures", "axes", "chart", "charts", "experts", "stream", "streams")
+_SHARED_SCRIPTS = (
+    "dom figures axes timeline chart marks totals rounds weights steps details experts stream streams"
+)
 _ICON = (
     "data:image/svg+xml,%3Csvg xmlns='http://www.w3.org/2000/svg' viewBox='0 0 16 16'%3E"
     "%3Cpath d='M1 13l5-6 3 3 6-7' fill='none' stroke='%233b76d6' stroke-width='2.5'/%3E%3C/svg%3E"
@@ -23,7 +25,7 @@ def script_json(value: object) -> bytes:
 def document(page: Literal["report", "live"], title: str, without_script: str, data: bytes = b"{}") -> bytes:
     """`data` comes from `script_json`."""
     style = _asset("page.css")
-    script = "\n".join(_asset(f"{name}.js") for name in (*_SHARED_SCRIPTS, page))
+    script = "\n".join(_asset(f"{name}.js") for name in (*_SHARED_SCRIPTS.split(), page))
     policy = (
         f"default-src 'none'; script-src {_digest(script)}; style-src {_digest(style)}; img-src data:; "
         "base-uri 'none'; form-action 'none'; require-trusted-types-for 'script'"

@@ -1,33 +1,49 @@
-"""The result in a sentence."""
+"""The result in a sentence, and what a reader asks next in a few more."""
 
-from collections.abc import Collection, Sequence
-from math import isclose, isfinite
-from typing import Literal
+import heapq
+from collections.abc import Collection, Iterator
+from math import isclose
 
-from msgspec import Struct
+import numpy as np
 
 from streamlearn.kinds import KINDS
-from streamlearn.messages import ExpertSummary, Summary
+from streamlearn.learner.history import Trace
+from streamlearn.messages import Summary
+from streamlearn.report.wording import compared, count, figure, listed, loss_word
 
+THE_DRAW = (
+    "A vote often does better on friendly data; "
+    "the draw buys a bound on regret that holds even against an adversary."
+)
 _NOTHING_SCORED = "No round has been scored yet."
+_TRUSTED = 3
+_FEWEST_LATELY = 5  # rounds
 
 
-class Ranked(Struct, frozen=True):
-    """One line of a comparison."""
-
-    name: str
-    mean_loss: float
-    role: Literal["rule", "baseline", "hindsight"]
-
-
-def best_expert(summary: Summary) -> tuple[str, ExpertSummary] | None:
+def best_expert(summary: Summary) -> str | None:
     """The one that we regret most not having followed."""
-    tested = (item for item in summary.experts.items() if item[1].rounds)
-    return max(tested, key=lambda item: item[1].regret, default=None)
+    tested = (name for name, one in summary.experts.items() if one.rounds)
+    return max(tested, key=lambda name: summary.experts[name].regret, default=None)
 
 
 def counts_mistakes(summary: Summary) -> bool:
     return summary.kind is not None and KINDS[summary.kind].counts_mistakes
+
+
+def noun_of(summary: Summary) -> str:
+    return loss_word(summary.loss_name, counts_mistakes(summary))
+
+
+def draws(summary: Summary) -> bool:
+    return not isclose(summary.expected_loss, summary.loss)
+
+
+def weights_are_shares(summary: Summary, trace: Trace | None) -> bool:
+    """Earlier ones fall short of 1 by the share of experts that have since retired."""
+    now = [one.weight for one in summary.experts.values()] or [1.0]
+    earlier = trace.moments.weights if trace else np.zeros((0, 0))
+    strays = (earlier < 0).any() or (earlier.sum(axis=1) > 1.001).any()
+    return not strays and min(now) >= 0 and isclose(sum(now), 1, rel_tol=1e-6)
 
 
 def plain_name(summaries: Collection[Summary]) -> str:
@@ -35,23 +51,64 @@ def plain_name(summaries: Collection[Summary]) -> str:
     return "plain " + " or ".join(sorted(words, reverse=True))
 
 
-def stream_verdict(summary: Summary) -> str:
+def _against_plain(summary: Summary, ours: float, plain: float) -> str:
+    verb = "made" if counts_mistakes(summary) else "had"
+    return f"{verb} {compared(ours, plain, noun_of(summary))} the {plain_name([summary])}"
+
+
+def stream_verdict(summary: Summary, best: str | None = None) -> str:
     if not summary.rounds:
         return _NOTHING_SCORED
-    mistakes = counts_mistakes(summary)
-    verb = "made" if mistakes else "had"
-    sentence = f"Over {_count(summary.rounds, 'round')}, {summary.rule} {verb} "
-    sentence += f"{_compared(summary.loss, summary.baseline_loss, mistakes)} the {plain_name([summary])}"
-    best = best_expert(summary)
-    if best and best[1].rounds == summary.rounds:  # the total of one that slept is no fair match for ours
-        margin = _compared(summary.loss, best[1].loss, mistakes).replace(" mistakes", "")
-        sentence += f", and {margin} the best expert ({best[0]})"
+    sentence = f"Over {count(summary.rounds, 'round')}, {summary.rule} "
+    sentence += _against_plain(summary, summary.loss, summary.baseline_loss)
+    if (best := best or best_expert(summary)) is None:
+        return sentence + "."
+    rival, noun = summary.experts[best], noun_of(summary)
+    slept = rival.rounds < summary.rounds
+    ours = rival.loss + rival.regret if slept else summary.loss  # on its rounds alone
+    sentence += f", and {compared(ours, rival.loss, noun).replace(f' {noun}', '')} the best expert ({best})"
+    if slept:
+        sentence += f" on the {count(rival.rounds, 'round')} it took part in"
+        sentence += ", averaged over the draws" * draws(summary)
     return sentence + "."
+
+
+def particulars(summary: Summary, trace: Trace | None) -> Iterator[str]:
+    if not summary.rounds:
+        return
+    plain = plain_name([summary])
+    errors = ("RMSE", summary.rmse, summary.baseline_rmse), ("MAE", summary.mae, summary.baseline_mae)
+    for name, ours, theirs in errors:
+        if ours is not None and theirs is not None:
+            change = f" ({ours / theirs - 1:+z.1%})".replace("-", "\N{MINUS SIGN}") if theirs else ""
+            yield f"{name} is {figure(ours)} against the {plain}'s {figure(theirs)}{change}."
+    if trace and (lately := min(len(trace.recent_loss), summary.rounds // 4)) >= _FEWEST_LATELY:
+        sums = (float(losses[-lately:].sum()) for losses in (trace.recent_loss, trace.recent_baseline_loss))
+        yield f"In the last {lately} rounds it {_against_plain(summary, *sums)}."
+    yield from _trust(summary, weights_are_shares(summary, trace))
+    if draws(summary):
+        yield (
+            f"{summary.rule} follows one expert, drawn by weight: it made {figure(summary.loss)} mistakes, "
+            f"or {figure(summary.expected_loss)} averaged over the draws. {THE_DRAW}"
+        )
+
+
+def _trust(summary: Summary, shares: bool) -> Iterator[str]:
+    weights = {name: one.weight for name, one in summary.experts.items()}
+    if len(weights) < 2:
+        return
+    if isclose(min(weights.values()), max(weights.values())):
+        yield "It trusts all its experts alike."
+        return
+    heaviest = heapq.nlargest(_TRUSTED, weights.items(), key=lambda item: abs(item[1]))
+    counting = (item for item in heaviest if abs(item[1]) >= abs(heaviest[0][1]) / 20)
+    named = [f"{name} ({weight:{'.1%' if shares else '.3g'}})" for name, weight in counting]
+    yield f"It now trusts {listed(named)} most."
 
 
 def overall_verdict(summaries: Collection[Summary]) -> str:
     if len(summaries) == 1:
-        return stream_verdict(*summaries)
+        return stream_verdict(next(iter(summaries)))
     scored = [summary for summary in summaries if summary.rounds]
     if not scored:
         return _NOTHING_SCORED
@@ -59,49 +116,8 @@ def overall_verdict(summaries: Collection[Summary]) -> str:
     won = sum(s.loss < s.baseline_loss and not isclose(s.loss, s.baseline_loss) for s in scored)
     tied = sum(isclose(s.loss, s.baseline_loss) for s in scored)
     sentence = f"{rules.pop() if len(rules) == 1 else 'streamlearn'} beat the {plain_name(scored)} "
-    sentence += f"in {won:,} of {_count(len(scored), 'stream')}" + (f" and tied in {tied:,}" if tied else "")
+    sentence += f"in {won:,} of {count(len(scored), 'stream')}" + (f" and tied in {tied:,}" if tied else "")
     if len({summary.loss_name for summary in scored}) > 1:  # unlike losses have no sum
         return sentence + "."
     ours, plain = sum(s.loss for s in scored), sum(s.baseline_loss for s in scored)
-    mistakes = counts_mistakes(scored[0])
-    pooled = f"{'made' if mistakes else 'had'} {_compared(ours, plain, mistakes)} the {plain_name(scored)}"
-    return f"{sentence}; over all of them it {pooled}."
-
-
-def ranking_verdict(ranking: Sequence[Ranked]) -> str | None:
-    """`ranking` is best first."""
-    rules = [each for each in ranking if each.role == "rule"]
-    if not rules:
-        return None
-    sentence = f"{rules[0].name} is the best of {_count(len(rules), 'rule')}"
-    for plain in ranking:
-        if plain.role == "baseline":
-            margin = _compared(rules[0].mean_loss, plain.mean_loss, mistakes=False)
-            return f"{sentence}, with {margin} the {plain.name.removeprefix('the ')}."
-    return sentence + "."
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
-
-
-def _compared(ours: float, theirs: float, mistakes: bool) -> str:
-    """Words such as '12% fewer mistakes than'."""
-    words = ("mistakes", "fewer", "more", "many") if mistakes else ("loss", "lower", "higher", "much")
-    noun, less, more, much = words
-    if isclose(ours, theirs):
-        return f"as {much} {noun} as"
-    direction = f"{less if ours < theirs else more} {noun} than"
-    ratio = ours / theirs if theirs > 0 else float("inf")
-    if not isfinite(ratio):
-        return direction
-    if ratio >= 1000:
-        return f"over 1,000 times as {much} {noun} as"
-    if ratio >= 2:
-        return f"{ratio:.{ratio < 10:d}f} times as {much} {noun} as"
-    percent = 100 * abs(ratio - 1)
-    if percent < 0.1:
-        return f"marginally {direction}"
-    if ours and percent > 99:
-        return f"over 99% {direction}"
-    return f"{percent:.{percent < 10:d}f}% {direction}"
+    return f"{sentence}; over all of them it {_against_plain(scored[0], ours, plain)}."

@@ -58,6 +58,7 @@ class Round(Fields):
     # For the loop alone:
     columns: float = scalar(kept=False)  # the experts with their padding
     outputs: float = scalar(kept=False)
+    row_length: float = scalar(kept=False)  # of a window; a longer row ends with an account
     draw_key: float = scalar(kept=False)
     lists_weights: float = scalar(kept=False)
     record_size: float = scalar(kept=False)  # of each step's record

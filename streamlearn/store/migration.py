@@ -16,6 +16,7 @@ from streamlearn.compiled.lanes import padded
 from streamlearn.compiled.loop import Slot
 from streamlearn.learner import open_rounds
 from streamlearn.learner.model import EARLY
+from streamlearn.learner.moments import Moment
 from streamlearn.learner.snapshot import HELD
 from streamlearn.store import database, upkeep
 from streamlearn.store.pages import Page
@@ -134,8 +135,21 @@ def _model(learner: dict[str, Any], book: dict[str, Any]) -> dict[str, Any]:
         "scores": {name: (one.shape, one.tobytes()) for name, one in scores.items()},
         "state": {name: (one.shape, one.tobytes()) for name, one in state.items()},
         "notes": _AUTO_NOTES[kind] if rule == "auto" else [],
-        "history": book["history"],
+        "history": book["history"] and _history(book["history"]),
     }
+
+
+def _history(old: dict[str, Any]) -> dict[str, Any]:
+    """A point had six totals, its round's prediction and outcome, the weights after it, and the regrets."""
+    points, moments = [], []
+    for point in map(np.frombuffer, msgspec.convert(old["points"], list[bytes])):
+        weights, regrets = point[8:].reshape(2, -1)
+        points.append(point[:6].tobytes() + regrets.tobytes())
+        number, prediction, outcome = point[[0, 6, 7]].tolist()
+        moments.append(
+            Moment(int(number), None, None, None, None, prediction, outcome, b"", weights.tobytes())
+        )
+    return old | {"points": points, "moments": moments}
 
 
 def _named(prefix: str, names: str, values: Sequence[Any] | Floats) -> dict[str, Any]:

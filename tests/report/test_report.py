@@ -2,64 +2,23 @@
 
 import re
 
+import msgspec
 import numpy as np
 import pytest
 from msgspec.structs import replace
 from playwright.sync_api import expect
 
 from streamlearn import Learner
+from streamlearn.learner.history import History
 from streamlearn.messages import Summary
-from streamlearn.report import Ranked, check_writable, write_report
-from tests.support.browser import MARKUP, PHONE, chromium, legend, overflows, tab
+from streamlearn.report import Ranked, Ranking, check_writable
+from streamlearn.store import migration
+from tests.report.streams import noisy, played
+from tests.support.browser import MARKUP, PHONE, cells, legend, overflows
 from tests.support.programs import cli
 
-TEN_MB = 10_000_000
 # Under square loss ann loses 1, 1, 0; bob 9, 9, 4; their mean 1, 4, 1.
 BY_HAND = [({"ann": 1.5, "bob": 5.5}, 2.5), ({"ann": 2.5, "bob": 4.5}, 1.5), ({"ann": 0.5, "bob": 2.5}, 0.5)]
-
-
-@pytest.fixture(scope="module")
-def browser(need):
-    with chromium(need("chromium")) as browser:
-        yield browser
-
-
-@pytest.fixture
-def page(browser):
-    with tab(browser) as page:
-        yield page
-
-
-@pytest.fixture
-def show(page, tmp_path):
-    def write_and_open(streams, title="test", **more):
-        path = tmp_path / "report.html"
-        summaries = {name: summary for name, (summary, _) in streams.items()}
-        write_report(path, title, summaries, {name: t for name, (_, t) in streams.items() if t}, **more)
-        assert path.stat().st_size < TEN_MB
-        page.goto(path.as_uri())
-
-    return write_and_open
-
-
-def played(rounds, retired=(), **settings):
-    learner = Learner(**settings)
-    learner._core.history_points = 256
-    for number, (advice, outcome) in enumerate(rounds):
-        learner.predict(number, advice)
-        learner.learn(number, outcome)
-    if retired:
-        learner.retire(*retired)
-    return learner.summary(), learner._core.trace(256)
-
-
-def noisy(experts, rounds, scale=1.0):
-    noise = np.random.default_rng(0).uniform(-1, 1, (rounds, experts)) * np.linspace(0.2, 1, experts) * scale
-    return [({f"expert {i}": value for i, value in enumerate(row)}, 0.1 * scale) for row in noise.tolist()]
-
-
-def cells(page, table):
-    return [row.locator("td").all_text_contents() for row in page.locator(f"#{table} tbody tr").all()]
 
 
 def colours_of(page, name):
@@ -77,8 +36,8 @@ def test_replay_writes_a_page_with_the_figures_worked_by_hand(page, tmp_path):
 
     assert page.title() == "prices.csv · streamlearn"
     assert page.text_content(".lead") == (
-        "Over 3 rounds, mean had as much loss as the plain mean, "
-        "and 3.0 times as much loss as the best expert (ann)."
+        "Over 3 rounds, mean had as much square loss as the plain mean, "
+        "and 3.0 times as much as the best expert (ann)."
     )
     assert legend(page, "loss") == {"mean": "6", "plain mean": "6", "best expert: ann": "2"}
     assert legend(page, "difference") == {"mean": "0", "plain mean": "0", "best expert: ann": "−4"}
@@ -86,8 +45,8 @@ def test_replay_writes_a_page_with_the_figures_worked_by_hand(page, tmp_path):
     assert "no bound" in page.text_content("#regret")
     assert legend(page, "predictions") == {"prediction": "1.5", "outcome": "0.5"}
     assert cells(page, "experts") == [
-        ["ann", "50.0%", "3", "0.667", "4.00"],
-        ["bob", "50.0%", "3", "7.333", "−16.00"],
+        ["ann", "50.0%", "3", "0.6667", "0.8165", "0.6667", "4.000"],
+        ["bob", "50.0%", "3", "7.3333", "2.7080", "2.6667", "−16.000"],
     ]
     page.hover("#loss .plot")  # its middle is the second round
     assert legend(page, "loss") == {"mean": "5", "plain mean": "5", "best expert: ann": "2"}
@@ -124,18 +83,18 @@ def test_a_negative_weight_is_drawn_below_zero(page, show):
     assert "−1" in page.locator("#weights text.up").all_text_contents()
 
 
-@pytest.mark.parametrize(("retired", "left"), [(["bob"], {"ann": "100.0%"}), (["ann", "bob"], {})])
+@pytest.mark.parametrize(("retired", "left"), [(["bob"], {"ann": "50.0%"}), (["ann", "bob"], {})])
 def test_weights_are_still_shares_after_a_retirement(page, show, retired, left):
     show({"s": played(BY_HAND, retired, rule="mean")})
     assert legend(page, "weights") == left
-    assert "share" in page.text_content("#weights .remark")
+    assert "coefficients" not in page.text_content("#weights .remark")
 
 
 def test_an_expert_keeps_its_colour_across_charts_and_streams(page, show):
     with_newcomer = [({"abe": 9.5, **advice}, outcome) for advice, outcome in BY_HAND]
     show({"first": played(BY_HAND, rule="mean"), "second": played(with_newcomer, rule="mean")})
     ann = colours_of(page, "ann")
-    assert ann == [ann[0]] * 4
+    assert ann == [ann[0]] * 5
     page.click("#streams a:has-text('second')")
     expect(page.locator("h2")).to_have_text("second")
     assert colours_of(page, "ann") == ann
@@ -144,9 +103,21 @@ def test_an_expert_keeps_its_colour_across_charts_and_streams(page, show):
 
 def test_markup_stays_text_and_nothing_else_may_run(page, show):
     stream = played([({MARKUP: MARKUP, "__proto__": "b"}, MARKUP)], rule="rwm")
-    ranking = [Ranked(MARKUP, 1, "rule")]
+    ranking = Ranking([Ranked(MARKUP, 1, "rule")], toml=MARKUP)
     show({MARKUP: stream, "other": stream}, title=MARKUP + "\udcff", notes=[MARKUP], ranking=ranking)
-    for place in ("title", "h1", "h2", ".lead", "#ranking", "#streams", "#weights", "#experts", "#notes"):
+    for place in (
+        "title",
+        "h1",
+        "h2",
+        ".lead",
+        "#ranking",
+        "#streams",
+        "#weights",
+        "#experts",
+        "#notes",
+        "#round",
+        "pre",
+    ):
         assert MARKUP in page.text_content(place)
     assert page.evaluate("[window.ran, document.images.length, document.scripts.length]") == [None, 0, 2]
     policy = page.get_attribute("meta[http-equiv]", "content")
@@ -158,14 +129,23 @@ def test_a_ranking_leads_best_first(page, show):
     ranking = [
         Ranked("ridge", float("nan"), "rule"),
         Ranked("plain mean", 2.0, "baseline"),
+        Ranked("mean", 2.0, "rule"),
         Ranked("boa", 1.5, "rule"),
         Ranked("best mix", 1.0, "hindsight"),
     ]
-    show({"s": played(BY_HAND, rule="mean")}, ranking=ranking)
+    show(
+        {"s": played(BY_HAND, rule="mean")},
+        ranking=Ranking(ranking, {"s": "bob"}, "--rule boa", "[defaults]"),
+    )
     assert (
-        page.text_content(".lead") == "boa is the best of 2 rules, with 25% lower loss than the plain mean."
+        page.text_content(".lead")
+        == "boa is the best of 2 rules, with 25% lower square loss than the plain mean."
     )
     assert page.locator(".card").first.get_attribute("id") == "ranking"
+    assert "best expert: bob" in legend(page, "loss")
+    assert "pass --rule boa" in page.text_content("#ranking")
+    assert "Bernstein" in page.text_content("#ranking .winner .remark")
+    page.locator("#ranking td .remark").evaluate_all("remarks => remarks.forEach((one) => one.remove())")
     assert cells(page, "ranking") == [
         ["best mix in hindsight", "", "1.0000", "−50%"],
         ["boa best rule", "", "1.5000", "−25%"],
@@ -192,6 +172,23 @@ def test_extremes_are_drawn_inside_their_plots_on_a_phone(page, show, rounds):
     assert not overflows(page)
 
 
+def test_a_history_of_store_format_1_is_drawn(page, show):
+    points = [np.array([n, n, n, 2 * n, 0, np.nan, 1.5, 2.5, 0.75, 0.25, 0, -n]).tobytes() for n in (1, 2)]
+    old = msgspec.to_builtins({"capacity": 128, "stride": 1, "due": 3, "points": points})
+    learner = Learner(rule="mean")
+    for number, (advice, outcome) in enumerate(BY_HAND):
+        learner.predict(number, advice)
+        if number == 2:
+            stored = msgspec.json.encode(migration._history(old))
+            learner._core.model.keep_history(msgspec.json.decode(stored, type=History))
+        learner.learn(number, outcome)
+    show({"s": (learner.summary(), learner._core.trace(128))})
+    page.hover("#loss .plot")
+    assert page.text_content("#weights .round") == "Scored round 2"
+    assert legend(page, "weights") == {"ann": "75.0%", "bob": "25.0%"}
+    assert legend(page, "loss")["plain mean"] == "4"
+
+
 def test_a_stream_with_nothing_scored_says_so(page, show):
     show({"empty": (Summary(), None), "waiting": played([({"ann": 1.5}, None)], rule="mean")})
     page.click("#streams a:has-text('waiting')")
@@ -205,9 +202,9 @@ def test_ten_thousand_experts_can_be_paged_and_searched(page, show):
     assert "The other 9,990 hold" in page.text_content("#weights")
     page.click("#experts th button:has-text('Expert')")
     page.click("#experts [aria-label='Next page']")
-    assert page.locator(".who").all_text_contents() == [f"expert {i}" for i in range(15, 30)]
+    assert page.locator("#experts .who").all_text_contents() == [f"expert {i}" for i in range(15, 30)]
     page.fill("#experts input", "T 9876")
-    assert page.locator(".who").all_text_contents() == ["expert 9876"]
+    assert page.locator("#experts .who").all_text_contents() == ["expert 9876"]
 
 
 def test_53_long_streams_of_427_experts_all_have_charts(page, show):

@@ -4,7 +4,7 @@ from contextlib import contextmanager
 
 from playwright.sync_api import expect, sync_playwright
 
-PHONE = {"width": 360, "height": 740}
+PHONE = {"width": 320, "height": 740}
 MARKUP = "</script><script>window.ran=1</script><img src=x onerror='window.ran=1'><!--"
 expect.set_options(timeout=60_000)
 
@@ -16,9 +16,9 @@ def chromium(path):
 
 
 @contextmanager
-def tab(browser):
+def tab(browser, **options):
     """A page on which any script error, or breach of its policy, fails the test."""
-    page, errors = browser.new_page(), []
+    page, errors = browser.new_page(**options), []
     page.on("pageerror", lambda error: errors.append(str(error)))
     page.on("console", lambda line: "Failed to load" in line.text or errors.append(line.text))
     yield page
@@ -34,3 +34,7 @@ def legend(page, chart):
 
 def overflows(page):
     return page.evaluate("document.documentElement.scrollWidth > document.documentElement.clientWidth")
+
+
+def cells(page, table):
+    return [row.locator("td").all_text_contents() for row in page.locator(f"#{table} tbody tr").all()]

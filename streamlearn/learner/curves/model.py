@@ -15,7 +15,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from streamlearn.compiled.loop import Slot
+from streamlearn.compiled.loop import UNSCORED, Slot
 from streamlearn.errors import Rejected
 from streamlearn.kinds.values import brief
 from streamlearn.learner.curves import open_curve, staging
@@ -23,10 +23,11 @@ from streamlearn.learner.curves.open_curve import CLOSED, OpenCurve
 from streamlearn.learner.curves.reading import Curve, check_length, read_curve
 from streamlearn.learner.curves.staging import Vetted
 from streamlearn.learner.events import Entry
+from streamlearn.learner.history import step_key
 from streamlearn.learner.journal import overlaid
 from streamlearn.learner.memory import Window
 from streamlearn.learner.model import Model, Rounds
-from streamlearn.learner.targets import MARK
+from streamlearn.learner.targets import MARK, target_text
 from streamlearn.messages import Prediction, Rejection
 
 _WORTH_A_WINDOW = 12  # steps; fewer are learnt quicker one by one
@@ -54,7 +55,7 @@ class CurveModel(Model):
             self.remarks.append(
                 Rejection(reason, f"{detail}; the expert sleeps there", entry.round, expert, True)
             )
-        window = staging.lay_out(combiner, curve, vetted)
+        window = staging.lay_out(combiner, curve, vetted, accounts=bool(self.history))
         memory.loop(memory.cells, window.cells, 0, curve.length, 0, curve.length, 1)
         values = [None if isnan(one) else one for one in window.column("prediction")[: curve.length].tolist()]
         if published:
@@ -64,9 +65,10 @@ class CurveModel(Model):
             if target in self._known and places[position] != CLOSED:
                 places[position], self._known[target] = CLOSED, _MATCHED
                 self.memory.scores.unscored += 1
-        self._keep_open(
-            key, OpenCurve(combiner.header(), window.cells[: curve.length].copy(), places, curve.targets)
-        )
+        rows = window.cells[: curve.length, : len(combiner.window.cells)].copy()
+        self._keep_open(key, OpenCurve(combiner.header(), rows, places, curve.targets))
+        if self.history:
+            self.history.hold_steps(key, places, window.accounts.weights)
         # With targets, the core gives an early outcome again as theirs.
         if (early := self.early.pop(key, None)) is not None and curve.targets is None and key in self.open:
             self.settle(key, entry.round, early)
@@ -157,22 +159,28 @@ class CurveModel(Model):
         closed = []
         for (key, position), outcome in zip(steps, outcomes, strict=True):
             if (curve := self.open.get(key)) is not None and (held := curve.close(position)) is not None:
-                closed.append((key, held, outcome))
+                closed.append((key, position, curve.targets and curve.targets[position], held, outcome))
                 self.open_bytes -= len(held)
                 if not curve.left:
                     del self.open[key]
         for key in {key for key, _ in steps if key in self.open}:
             self.open[key].shrink()
-        if len(closed) >= _WORTH_A_WINDOW and (scored := self._learn_at_once(closed)) is not None:
-            self._after_scoring(closed[0][0], scored)
+        at_once = len(closed) >= _WORTH_A_WINDOW and not self.history  # which must see each step
+        if at_once and (scored := self._learn_at_once([one[3:] for one in closed])) is not None:
+            if scored == UNSCORED:
+                self._not_scored(closed[0][0])
             return
-        for key, held, outcome in closed:
-            if not 0 <= (scored := self.combiner.learn(held, outcome)) < self._sample_at:
-                self._after_scoring(key, scored)
+        for key, position, target, held, outcome in closed:
+            if (scored := self.combiner.learn(held, outcome)) == UNSCORED:
+                self._not_scored(key, step_key(key, position))
+            elif self._witness:
+                self._witness.scored(
+                    key, scored, step_key(key, position), position, target and target_text(target)
+                )
 
-    def _learn_at_once(self, closed: list[tuple[str, bytes, float]]) -> int | None:
+    def _learn_at_once(self, closed: list[tuple[bytes, float]]) -> int | None:
         """Gives what the loop returns, or None if the experts have changed since."""
-        (_, steps, outcomes), count = zip(*closed, strict=True), len(closed)
+        (steps, outcomes), count = zip(*closed, strict=True), len(closed)
         memory, header = self.memory, self.combiner.header()
         if not all(step.startswith(header) for step in steps):
             return None
@@ -185,6 +193,8 @@ class CurveModel(Model):
         if (curve := self.open.pop(key, None)) is not None:
             self.open_bytes -= len(curve)
             self.memory.scores.unscored += curve.left
+            for position in curve.open_positions():
+                self._forget_weights(step_key(key, position))
             for target in curve.open_targets():
                 self._forecast_by[target].remove(key)
                 if not self._forecast_by[target]:

@@ -66,9 +66,9 @@ def admit(combiner: Combiner, curve: Curve, vetted: Vetted) -> None:
             combiner.seat(newcomers, curve.length)
 
 
-def lay_out(combiner: Combiner, curve: Curve, vetted: Vetted) -> Window:
+def lay_out(combiner: Combiner, curve: Curve, vetted: Vetted, accounts: bool) -> Window:
     """Of an admitted curve."""
-    window, columns = combiner.memory.window_for(curve.length), combiner.roster.columns
+    window, columns = combiner.memory.window_for(curve.length, accounts), combiner.roster.columns
     window.column("step")[:], advice = np.arange(len(window.cells)), window.slots.advice
     if vetted.packed is not None:
         advice[: curve.length, 0, [columns[name] for name in curve.lists]] = vetted.packed.T

@@ -35,7 +35,7 @@ function tickLabels(ticks, step) {
 function valueAxis(values, withZero) {
   const finite = values.filter(Number.isFinite);
   if (withZero || !finite.length) finite.push(0);
-  let [low, high] = [Math.min(...finite), Math.max(...finite)];
+  let [low, high] = [lowest(finite), highest(finite)];
   const size = Math.max(Math.abs(low), Math.abs(high));
   if (size < 1e-290) [low, high] = [0, 1];
   else if (high - low <= size * 1e-12) [low, high] = [low - size / 10, high + size / 10];
@@ -54,17 +54,46 @@ const SHARE_AXIS = {
 };
 
 function categoryAxis(names) {
-  const labels = names.map((name) => ([...name].length > 15 ? `${[...name].slice(0, 14).join("")}…` : name));
+  const labels = names.map((name) => shortened(name, 15));
   return { low: names.length - 0.5, high: -0.5, ticks: names.map((_, place) => place), labels };
 }
 
-function roundAxis(rounds, width, padded) {
-  const pad = padded || rounds.length === 1 ? 0.5 : 0;
-  const [first, last] = [rounds[0], rounds.at(-1)];
-  const low = first - pad;
-  const room = last - first < last / 20 ? 40 + 8 * whole(last).length : 64;
-  const step = Math.max(roundStep((last + pad - low) / Math.max(width / room, 2)), 1);
-  const ticks = multiples(step, low, last + pad);
-  if (!ticks.length) ticks.push(last);
-  return { low, high: last + pad, ticks, labels: tickLabels(ticks, step) };
+// Ticks across are [value, label], about `count` of them.
+function wholeTicks(low, high, count) {
+  const step = Math.max(roundStep((high - low) / count || 1), 1);
+  const ticks = multiples(step, low, high);
+  const labels = tickLabels(ticks, step);
+  return ticks.map((tick, i) => [tick, labels[i]]);
+}
+
+const MINUTE = 60e3,
+  HOUR = 60 * MINUTE,
+  DAY = 24 * HOUR,
+  MONTH = 30.44 * DAY;
+const CLOCK_STEPS = [
+  ...[1e3, 5e3, 15e3],
+  ...[1, 5, 15, 30].map((minutes) => minutes * MINUTE),
+  ...[1, 3, 6, 12].map((hours) => hours * HOUR),
+  ...[1, 2, 4, 7, 14].map((days) => days * DAY),
+];
+
+function calendarTicks(low, high, count) {
+  const rough = (high - low) / count;
+  const step = CLOCK_STEPS.find((each) => each >= rough);
+  const written = (time, parts) => [
+    time,
+    new Date(time).toLocaleString("en-GB", { timeZone: "UTC", ...parts }),
+  ];
+  if (step) {
+    const clock = { timeStyle: step < MINUTE ? "medium" : "short" };
+    return multiples(step, low, high).map((time) =>
+      written(time, time % DAY ? clock : { day: "numeric", month: "short" }),
+    );
+  }
+  const months =
+    [1, 2, 3, 6].find((each) => each * MONTH >= rough) ?? 12 * Math.ceil(roundStep(rough / MONTH / 12));
+  return multiples(months, low / MONTH - 1, high / MONTH + 1)
+    .map((month) => Date.UTC(1970, month))
+    .filter((time) => time >= low && time <= high)
+    .map((time) => written(time, { year: "numeric", month: months < 12 ? "short" : undefined }));
 }

@@ -17,7 +17,8 @@ const html = (tag, attributes = {}, ...children) => fill(document.createElement(
 const svg = (tag, attributes = {}, ...children) =>
   fill(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
 
-const HANDLERS = ["onclick", "oninput", "onpointermove", "onpointerdown", "onpointerleave"];
+const EVENTS = "click input change keydown pointermove pointerdown pointerup pointercancel pointerleave";
+const HANDLERS = EVENTS.split(" ").map((event) => `on${event}`);
 
 // Change only what differs, so that an update disturbs no focus, selection, scrolling or click.
 function morph(old, fresh) {
@@ -39,6 +40,8 @@ function morph(old, fresh) {
 }
 
 const plotWidths = new Map();
+const afterDrawing = [];
+const paper = { printing: false };
 let drawPage;
 
 // A plot is drawn at its true width, so that its text keeps its size. The first pass finds those widths.
@@ -52,11 +55,21 @@ function redraw() {
       plotWidths.set(plot.dataset.plot, plot.clientWidth);
     }
   }
+  afterDrawing.forEach((act) => act());
 }
 
 function mount(page) {
   drawPage = page;
   addEventListener("resize", redraw);
+  // Printing runs no script after it has laid the page out, so the page takes the paper's width beforehand.
+  for (const [event, printing] of [
+    ["beforeprint", true],
+    ["afterprint", false],
+  ])
+    addEventListener(event, () => {
+      document.body.classList.toggle("paper", printing);
+      change(paper, { printing });
+    });
   redraw();
 }
 
@@ -69,6 +82,14 @@ const card = (id, title, aside, ...body) =>
   html("section", { id, class: "card" }, html("header", {}, html("h3", {}, title), aside), body);
 
 const remark = (text) => text && html("p", { class: "remark" }, text);
+
+// Without case, accents or spaces. `views.py` does the same.
+const folded = (text) =>
+  text
+    .normalize("NFKD")
+    .replace(/[\p{M}\s]/gu, "")
+    .toLowerCase();
+const matches = (name, query) => !query || folded(name).includes(folded(query));
 
 const searchBox = (label, query, onQuery) =>
   html("input", {
@@ -91,6 +112,18 @@ function pager(offset, size, count, onOffset) {
   return count > size && html("div", { class: "pager" }, html("span", {}, range), steps);
 }
 
+const PRINTED_ROWS = 500;
+
+// The rows at `shown.offset`, and their pager. Paper cannot be paged through, so it gets many.
+function paged(all, shown, size) {
+  if (paper.printing) size = PRINTED_ROWS;
+  const offset = shown.offset < all.length && !paper.printing ? shown.offset : 0;
+  const pages = pager(offset, size, all.length, (to) => change(shown, { offset: to }));
+  return { rows: all.slice(offset, offset + size), offset, pages };
+}
+
+const entitle = (...parts) => (document.title = [...parts, "streamlearn"].filter(Boolean).join(" · "));
+
 const masthead = (title, aside) =>
   html("header", { class: "masthead" }, html("h1", {}, html("b", {}, "streamlearn"), " ", title), aside);
 
@@ -100,6 +133,8 @@ const table = (headings, rows) =>
     { class: "scroll" },
     html("table", {}, html("thead", {}, html("tr", {}, headings)), html("tbody", {}, rows)),
   );
+
+const plainHeadings = (...texts) => texts.filter(Boolean).map((text) => html("th", {}, text));
 
 const bar = (fraction, colour) =>
   html(

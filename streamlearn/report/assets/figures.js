@@ -1,4 +1,10 @@
-// Numbers as people read them.
+// Numbers, times and names as people read them.
+
+const MOST_DIGITS = 8;
+const clamp = (value, low, high) => Math.max(Math.min(value, high), low);
+const lowest = (values) => values.reduce((a, b) => Math.min(a, b));
+const highest = (values) => values.reduce((a, b) => Math.max(a, b));
+const mean = (values) => values.reduce((a, b) => a + b, 0) / values.length;
 
 const minus = (text) => text.replace(/^-/, "−");
 const whole = (value) => minus(Math.round(value).toLocaleString("en-US"));
@@ -14,17 +20,39 @@ function figure(value, digits = 4) {
   return minus(value.toLocaleString("en-US", { maximumSignificantDigits: digits }));
 }
 
-// A format for a column: its decimal points line up, unless its values are too large or too small for that.
-function alignedLike(values, digits = 4) {
-  const largest = Math.max(0, ...values.filter(Number.isFinite).map(Math.abs)) || 1;
-  if (largest >= 1e9 || largest < 1e-3) return figure;
-  const decimals = Math.max(digits - 1 - Math.floor(Math.log10(largest)), 0);
-  const options = {
-    minimumFractionDigits: decimals,
-    maximumFractionDigits: decimals,
-    signDisplay: "negative",
+// Of the formats that `withDigits` gives, the shortest that tells these values apart.
+function distinct(values, withDigits, digits) {
+  const different = [
+    ...new Set(values.filter(Number.isFinite).map((value) => +value.toPrecision(MOST_DIGITS))),
+  ];
+  const blurs = (format) => new Set(different.map((value) => format(value))).size < different.length;
+  while (digits < MOST_DIGITS && blurs(withDigits(digits))) digits++;
+  return withDigits(digits);
+}
+
+const telling = (values, digits = 4) => distinct(values, (most) => (value) => figure(value, most), digits);
+
+// A format for a column. Its decimal points line up, placed for the typical value and not the largest.
+function alignedLike(values, least = 4) {
+  const sizes = values
+    .filter((value) => value && Number.isFinite(value))
+    .map(Math.abs)
+    .sort((a, b) => a - b);
+  const typical = sizes[(sizes.length - 1) >> 1] ?? 1;
+  if (typical >= 1e9 || typical < 1e-3) return telling(values, least);
+  const withDigits = (digits) => {
+    const decimals = Math.max(digits - 1 - Math.floor(Math.log10(typical)), 0);
+    const options = {
+      minimumFractionDigits: decimals,
+      maximumFractionDigits: decimals,
+      signDisplay: "negative",
+    };
+    return (value) =>
+      Number.isFinite(value) && Math.abs(value) < 1e9
+        ? minus(value.toLocaleString("en-US", options))
+        : figure(value);
   };
-  return (value) => (Number.isFinite(value) ? minus(value.toLocaleString("en-US", options)) : "–");
+  return distinct(values, withDigits, least);
 }
 
 function share(fraction) {
@@ -43,6 +71,37 @@ function margin(ours, theirs) {
   if (ratio >= 10) text = Number.isFinite(ratio) ? `×${figure(ratio, 2)}` : "worse";
   return html("span", { class: `margin ${ours < theirs ? "good" : "bad"}` }, text);
 }
+
+// An ISO time as it is written, whatever its zone; NaN for other text.
+const ISO_TIME = /^(\d{4}-\d\d(?:-\d\d)?)(?:[T ](\d\d:\d\d(?::\d\d(?:\.\d+)?)?)(Z|[-+]\d\d:?\d\d)?)?$/;
+function instant(text) {
+  const [, date, clock] = ISO_TIME.exec(text) ?? [];
+  return date ? Date.parse(`${date}T${clock ?? "00:00"}Z`) : NaN;
+}
+
+function timeText(text) {
+  const [, date, clock, zone] = ISO_TIME.exec(text) ?? [];
+  return clock ? `${date} ${clock.replace(/^(\d\d:\d\d):00$/, "$1")}${zone ?? ""}` : text;
+}
+
+// By the reader's clock, with the date unless it is today's.
+function clockTime(time) {
+  const date = new Date(time);
+  const today = date.toDateString() === new Date().toDateString();
+  return date.toLocaleString("sv", today ? { timeStyle: "medium" } : {}); // Swedish writes it the ISO way
+}
+
+// Names that are long tend to differ at their ends.
+function shortened(text, most) {
+  const [letters, head] = [[...text], Math.floor(most / 3)];
+  return letters.length > most
+    ? [...letters.slice(0, head), "…", ...letters.slice(head + 1 - most)].join("")
+    : text;
+}
+
+const capitalised = (text) => text[0].toUpperCase() + text.slice(1);
+const sentences = (parts) => parts.filter(Boolean).join(" ");
+const byName = new Intl.Collator("en", { numeric: true }).compare;
 
 function duration(seconds) {
   const [unit, length] = [

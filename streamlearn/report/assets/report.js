@@ -3,7 +3,7 @@
 const report = JSON.parse(document.getElementById("data").textContent);
 const views = new Map(report.views.map((view) => [view.name, view]));
 const listed = report.rows.sort((a, b) => views.has(b.name) - views.has(a.name) || byName(a.name, b.name));
-const winner = report.ranking.find(({ role }) => role === "rule");
+const { winner } = report;
 const ROLES = { rule: "", baseline: "baseline", hindsight: "in hindsight" };
 
 function rankingTable() {
@@ -16,13 +16,14 @@ function rankingTable() {
   const reach = Math.max(...usual.map((loss) => Math.abs(loss - origin)), 0) || origin || 1;
   const showLoss = alignedLike(usual, 5);
   const line = (each) => {
-    const colour = each === winner ? "var(--accent)" : each.role === "rule" ? PLAIN : OTHERS;
+    const won = each.name === winner?.name;
+    const colour = won ? "var(--accent)" : each.role === "rule" ? PLAIN : OTHERS;
     const gap = Math.min(((each.mean_loss ?? Infinity) - origin) / reach, 1);
-    const role = each === winner ? "best rule" : ROLES[each.role];
+    const role = won ? "best rule" : ROLES[each.role];
     return html(
       "tr",
-      { class: each === winner ? "winner" : each.role },
-      html("td", {}, each.name, " ", role && html("small", {}, role)),
+      { class: won ? "winner" : each.role },
+      html("td", {}, each.name, " ", role && html("small", {}, role), remark(each.about)),
       html(
         "td",
         { class: "long" },
@@ -38,49 +39,84 @@ function rankingTable() {
     "Ranking",
     null,
     remark(
-      `Lower is better.${hindsight ? " Those in hindsight were chosen knowing every outcome, so they cannot be run live." : ""}`,
+      sentences([
+        "Lower is better.",
+        report.views[0]?.counts_mistakes && "A rule that draws is ranked by its average over the draws.",
+        hindsight && "Those in hindsight were chosen knowing every outcome, so they cannot be run live.",
+      ]),
     ),
     table(
       ["Name", "", "Mean loss", plain && "vs plain"].map((text) => html("th", {}, text)),
       report.ranking.map(line),
     ),
+    report.toml && [
+      remark(
+        `To use ${winner.name}, ${report.flags ? `pass ${report.flags}, or ` : ""}put this in the --config file:`,
+      ),
+      html("pre", {}, report.toml.trimEnd()),
+    ],
   );
 }
 
+// Our loss over the plain one's, less 1. The daemon lists its streams by the same figure.
+const excess = ({ loss, baseline_loss: plain }) =>
+  Math.abs(loss - plain) <= 1e-9 * plain ? 0 : loss / plain - 1;
+const ORDERS = {
+  name: (a, b) => byName(a.name, b.name),
+  rounds: (a, b) => a.rounds - b.rounds,
+  margin: (a, b) => excess(a) - excess(b),
+};
+
 function listOfStreams(chosen) {
-  const { query, offset } = streamsShown;
-  const found = listed.filter(({ name }) => matches(name, query));
-  const rows = found.slice(offset, offset + STREAMS_A_PAGE);
+  const { query, sort, descending, only, follow } = streamsShown;
+  const sign = { better: -1, worse: 1 }[only];
+  const found = listed.filter(
+    (row) => matches(row.name, query) && (!sign || Math.sign(excess(row)) === sign),
+  );
+  if (sort) found.sort((a, b) => ORDERS[sort](a, b) * (descending ? -1 : 1));
+  const place = follow ? found.findIndex(({ name }) => name === chosen) : -1;
+  if (place >= 0) streamsShown.offset = place - (place % STREAMS_A_PAGE);
+  const { rows, offset } = paged(found, streamsShown, STREAMS_A_PAGE);
   const note = [
     listed.length < report.stream_count && `The ${whole(listed.length)} with the most rounds are listed.`,
     views.size < listed.length &&
       `To keep this file small, only the ${whole(views.size)} with the most rounds have charts.`,
   ];
   const listing = { rows, offset, matched: found.length, total: report.stream_count };
-  return streamsList(listing, chosen, redraw, note.filter(Boolean).join(" "));
+  return streamsList(listing, chosen, redraw, sentences(note));
+}
+
+// The chosen round, or else the worst.
+function chosenRound(view) {
+  if (!view.rounds) return {};
+  const { numbers, ids, worst } = view.rounds;
+  const { chosen } = timeline;
+  let place = chosen ? numbers.indexOf(chosen.number) : (worst[0] ?? numbers.length - 1);
+  if (place < 0) place = ids.findIndex((id) => id === chosen.id || timeText(id) === chosen.id.trim());
+  if (place >= 0) return { told: roundAt(view, place), missing: "Who said what did not fit in this file." };
+  return {
+    missing: `Round ${chosen.id} is not among the ${counted(numbers.length, "scored round")} in this file.`,
+  };
 }
 
 function chosenPanel(name, several) {
-  const title = several ? name : winner && `${winner.name} in detail`;
-  if (views.has(name)) return streamPanel(views.get(name), title && html("h2", {}, title));
+  const [title, view] = [several ? name : winner && `${winner.name} in detail`, views.get(name)];
+  if (view) return streamPanel(view, title && html("h2", {}, title), chosenRound(view));
+  if (name === undefined) return emptyPanel("No streams", "There is nothing to chart.");
   const row = listed.find((each) => each.name === name);
-  if (!row) return emptyPanel("No streams", "There is nothing to chart.");
+  if (!row) return emptyPanel("No such stream", `This report lists no stream named ${name}.`);
   const totals = `Loss ${figure(row.loss)} over ${counted(row.rounds, "round")}, against a plain ${figure(row.baseline_loss)}.`;
   return emptyPanel(name, `${totals} Its charts did not fit in this file; replay it alone to see them.`);
 }
 
 function reportPage() {
   const several = report.stream_count > 1;
-  const asked = chosenStream();
-  const chosen = (listed.find(({ name }) => name === asked) ?? listed[0])?.name;
-  const notes = html(
-    "ul",
-    {},
-    report.notes.map((note) => html("li", {}, note)),
-  );
+  const chosen = chosenStream() ?? listed[0]?.name;
+  const notes = report.notes.map((note) => html("li", {}, note));
+  entitle(several && chosen, report.title);
   return [
     masthead(report.title),
-    html("p", { class: "verdict lead" }, report.verdict),
+    html("div", {}, html("p", { class: "verdict lead" }, report.verdict), remark(report.schedule)),
     report.ranking.length && rankingTable(),
     html(
       "div",
@@ -88,7 +124,7 @@ function reportPage() {
       several && html("aside", {}, listOfStreams(chosen)),
       chosenPanel(chosen, several),
     ),
-    report.notes.length && card("notes", "Notes", null, notes),
+    notes.length && card("notes", "Notes", null, html("ul", {}, notes)),
   ];
 }
 
