@@ -1,11 +1,13 @@
 """From a payload to messages, within the limits of size and nesting."""
 
 import json
+import re
 from typing import Any
 
 import msgspec
 import numpy as np
 
+from streamlearn.engine import slips
 from streamlearn.errors import Rejected
 from streamlearn.kinds.values import make_storable
 from streamlearn.messages import Message, with_whole_round
@@ -14,6 +16,8 @@ from streamlearn.settings import Limits, size_in_bytes
 _NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{},'))
 _STEPS = bytes.maketrans(b'[{]}",', b"\x01\x01\xff\xff\0\0")
 _PIECE = 2**20
+_MOST_EXTRA_FIELDS = 64
+_PLAIN_NAME = re.compile(r'[^"\\\x00-\x1f]{1,256}')  # a Struct takes no other
 _EXAMPLE = '{"round": 17, "advice": {"ann": "up"}}'
 
 
@@ -23,11 +27,28 @@ class Malformed(Message, gc=False):
     detail: str = ""
 
 
+class Misspelt(Message, gc=False):
+    """A message with a field that looks like a slip."""
+
+    detail: str = ""
+
+
 class Decoder:
     def __init__(self, limits: Limits) -> None:
         self._limits = limits
         self._largest = size_in_bytes(limits.payload)
-        self._decode = msgspec.json.Decoder(Message | list[Message]).decode
+        self._extra_fields: set[str] = set()
+        self._pass_over_extra_fields()
+
+    def _pass_over_extra_fields(self) -> None:
+        """The quick decoder stops at any field new to it, so a sender's own is looked at only once."""
+        extras = [
+            (f"extra_{place}", msgspec.Raw, msgspec.field(name=name, default=msgspec.Raw()))
+            for place, name in enumerate(self._extra_fields)
+        ]
+        few = len(extras) <= _MOST_EXTRA_FIELDS
+        known: Any = msgspec.defstruct("Message", extras * few, bases=(Message,), forbid_unknown_fields=few)
+        self._decode = msgspec.json.Decoder(known | list[known]).decode
 
     def check(self, payload: bytes) -> None:
         self._check_size(payload)
@@ -43,7 +64,10 @@ class Decoder:
             decoded = self._decode(payload)
         except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
             self._check_nesting(payload, 0)
-            decoded = _decode_piecemeal(payload)
+            extra_fields = len(self._extra_fields)
+            decoded = _decode_piecemeal(payload, self._extra_fields)
+            if len(self._extra_fields) > extra_fields:
+                self._pass_over_extra_fields()
         if not isinstance(decoded, list):
             self._check_nesting(payload, 0)
         else:
@@ -77,16 +101,18 @@ def _outline(payload: bytes) -> tuple[int, int]:
     return deepest, commas * marks.startswith(b"[")
 
 
-def _decode_piecemeal(payload: bytes) -> Message | list[Message]:
+def _decode_piecemeal(payload: bytes, extra_fields: set[str]) -> Message | list[Message]:
     """Slower, but one bad element spoils no other, and a NaN as Python writes it spoils only its expert."""
     try:
         value = json.loads(payload.decode("utf-8-sig"))
     except ValueError as error:
         raise Rejected("bad_json", f"not JSON in UTF-8 ({str(error)[:120]}); send, say, {_EXAMPLE}") from None
-    return [_convert(element) for element in value] if isinstance(value, list) else _convert(value)
+    if isinstance(value, list):
+        return [_convert(element, extra_fields) for element in value]
+    return _convert(value, extra_fields)
 
 
-def _convert(value: Any) -> Message:
+def _convert(value: Any, extra_fields: set[str]) -> Message:
     round = value.get("round") if isinstance(value, dict) else None
     try:
         if isinstance(value, dict):
@@ -100,4 +126,9 @@ def _convert(value: Any) -> Message:
             round if type(round) in (int, str) else None, detail=f"{cause}; send, say, {_EXAMPLE}"
         )
     make_storable(message)
+    unknown = value.keys() - Message.__struct_encode_fields__
+    if unknown and (detail := next(slips.misspelt(value.keys()), "")):
+        return Misspelt(**msgspec.structs.asdict(message), detail=detail)
+    if len(extra_fields) <= _MOST_EXTRA_FIELDS:
+        extra_fields.update(filter(_PLAIN_NAME.fullmatch, unknown - set(filter(slips.meant_field, unknown))))
     return message

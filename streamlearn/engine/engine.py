@@ -16,7 +16,7 @@ from msgspec import Struct
 from streamlearn.engine.answers import Answers, Counters
 from streamlearn.engine.archive import Archive, StreamArchive
 from streamlearn.engine.checked_settings import CheckedSettings, check_settings
-from streamlearn.engine.decoding import Decoder, Malformed
+from streamlearn.engine.decoding import Decoder, Malformed, Misspelt
 from streamlearn.engine.stream import Stream, Tap
 from streamlearn.errors import NotYet, Rejected, SettingsError, StoreError
 from streamlearn.learner.roster import check_name
@@ -177,6 +177,8 @@ class Engine:
             try:
                 if type(message) is Malformed:
                     raise Rejected("bad_message", message.detail)
+                if type(message) is Misspelt:
+                    self._refuse(name, Rejected("unknown_field", message.detail), message.round, True)
                 if message.delete:
                     self.delete(name)
                     return None
@@ -280,9 +282,10 @@ class Engine:
         detail = f"a bug in streamlearn ({type(error).__name__}); the message is set aside in the store"
         self.answers.reject(name, Rejection("internal_error", detail, round))
 
-    def _refuse(self, name: str, refusal: Rejected, round: RoundId | None) -> None:
+    def _refuse(self, name: str, refusal: Rejected, round: RoundId | None, accepted: bool = False) -> None:
         too_long = round is not None and len(str(round)) > self.settings.limits.name_length
-        self.answers.reject(name, Rejection(refusal.reason, refusal.detail, None if too_long else round))
+        round = None if too_long else round
+        self.answers.reject(name, Rejection(refusal.reason, refusal.detail, round, accepted=accepted))
 
     def save(self, everything: bool = False) -> None:
         """Renew the snapshots that are due. A stream that cannot be saved still has its journal."""

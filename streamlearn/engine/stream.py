@@ -8,7 +8,7 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from streamlearn.engine import clock, gathering
+from streamlearn.engine import clock, gathering, slips
 from streamlearn.engine.answers import Answers
 from streamlearn.engine.archive import StreamArchive
 from streamlearn.engine.checked_settings import CheckedSettings
@@ -50,6 +50,7 @@ class Stream:
             Message
         ] = []  # deadlines and ticks that wait for a rule to compile, or for a rebuild
         self._retry_at = -inf
+        self._early = slips.EarlyOutcomes(answers)
 
     def prepare(
         self, checked: CheckedSettings, seed: int, learning: Learning | None = None
@@ -118,6 +119,8 @@ class Stream:
         else:
             if advice is None:
                 result = self.take(Outcome(round, outcome, kind, message.revise))  # type: ignore[arg-type]
+                if result.early and not (self.gatherer and str(round) in self.gatherer.open):
+                    self._early.hear(self.core, round, outcome)
             else:
                 event = Advice(round, advice, outcome, kind, message.targets, message.revise)  # type: ignore[arg-type]
                 if type(message) is Recorded and message.prediction:

@@ -97,7 +97,7 @@ def test_outcomes_in_the_order_3_1_2_and_for_an_unknown_round():
     for round in (1, 2, 3):
         rig.send({"round": round, "advice": VOTE})
     for round in (3, 99, 1, 2):
-        assert rig.send({"round": round, "outcome": "up"}) == []
+        assert rig.reasons({"round": round, "outcome": "up"}) == ["unknown_round"] * (round == 99)
     assert (rig.summary().rounds, rig.summary().pending, rig.summary().experts["bob"].loss) == (3, 0, 3)
 
 
