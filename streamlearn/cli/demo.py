@@ -29,7 +29,7 @@ def demo(
     ] = "127.0.0.1:0",
     **flags: Any,
 ) -> None:
-    """Run a broker, the daemon and a simulated market in one process, and watch it learn."""
+    """Run a broker, the daemon and simulated streams in one process, and watch it learn."""
     import asyncio
     from importlib.util import find_spec
 
@@ -43,6 +43,7 @@ def demo(
     from streamlearn.cli.configure import load_settings
     from streamlearn.daemon import logs
     from streamlearn.daemon.demo import STREAM, run_demo
+    from streamlearn.report.verdicts import THE_DRAW
     from streamlearn.settings import Settings
 
     settings = Settings(listen=listen, protocol="3.1.1", defaults=load_settings(None, flags).defaults)
@@ -67,6 +68,7 @@ def demo(
         summaries = asyncio.run(run_demo(settings, rounds, pace, announce, watch))
     for name, summary in summaries.items():
         show.show(*show.describe_stream(name, summary), "")
+    show.show(f"market-rwm is the same market under rwm, which follows one drawn expert. {THE_DRAW}")
 
 
 def _view(summaries: "dict[str, Summary]", main: str) -> "RenderableType":
@@ -74,6 +76,7 @@ def _view(summaries: "dict[str, Summary]", main: str) -> "RenderableType":
     from rich.text import Text
 
     from streamlearn.cli.show import figure, printable, table
+    from streamlearn.report.verdicts import stream_verdict
 
     def bar(share: float) -> str:
         return ("█" * round(30 * min(max(share, 0), 1))).ljust(30, "·")
@@ -85,7 +88,6 @@ def _view(summaries: "dict[str, Summary]", main: str) -> "RenderableType":
     lines.append(f"regret {now.regret:.1f}")
     if now.regret_bound:
         lines[1] += f" against a bound of {now.regret_bound:.1f}  {bar(now.regret / now.regret_bound)}"
-    lines += [
-        f"{printable(name)}: {s.rounds} rounds scored" for name, s in summaries.items() if name != main
-    ][:3]
+    others = [(name, one) for name, one in summaries.items() if name != main][:5]
+    lines += [f"{printable(name)}: {printable(stream_verdict(one))}" for name, one in others]
     return Group(table(("expert", "weight", "", "mistakes"), rows, words=2), Text("\n".join(lines)))

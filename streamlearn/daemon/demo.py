@@ -1,11 +1,11 @@
-"""The demo: an embedded broker, the real daemon and a simulated market, all on loopback."""
+"""The demo: an embedded broker, the real daemon and simulated streams, all on loopback."""
 
 import asyncio
 import logging
 import socket
 import tempfile
 import warnings
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import asynccontextmanager
 from pathlib import Path
 
@@ -16,11 +16,17 @@ from streamlearn.bus.link import Link
 from streamlearn.bus.publisher import Pace, Publisher
 from streamlearn.bus.signals import race, stop_event
 from streamlearn.daemon.main import daemon
-from streamlearn.messages import Summary
-from streamlearn.settings import Settings
+from streamlearn.messages import Recorded, Summary
+from streamlearn.settings import Settings, StreamSettings, overlay
 from streamlearn.simulations import simulate
 
 STREAM = "market"
+# Each stream's scenario, and the settings that make it what it is.
+_STREAMS = {
+    STREAM: ("market", StreamSettings(rule="auto")),
+    "market-rwm": ("market", StreamSettings(rule="rwm")),
+    "load": ("load", StreamSettings(quantiles=(0.1, 0.9))),
+}
 _ROUNDS = 3_000
 Summaries = dict[str, Summary]
 
@@ -42,6 +48,12 @@ async def embedded_broker() -> AsyncIterator[str]:
         await broker.shutdown()
 
 
+def _rounds(count: int) -> Iterator[Recorded]:
+    """The streams take turns."""
+    for turn in zip(*(simulate(scenario, count) for scenario, _ in _STREAMS.values()), strict=True):
+        yield from (replace(line, stream=name) for name, line in zip(_STREAMS, turn, strict=True))
+
+
 async def run_demo(
     settings: Settings,
     rounds: int | None,
@@ -49,8 +61,11 @@ async def run_demo(
     announce: Callable[[str, str], None],
     watch: Callable[[Summaries], None],
 ) -> Summaries:
-    """Without `rounds`, it keeps serving after the feed has ended."""
-    stop = stop_event()
+    """Without `rounds`, it keeps serving after the feed has ended. The user's settings are the market's."""
+    stop, pace = stop_event(), Pace(rate and rate * len(_STREAMS))
+    streams = {name: its for name, (_, its) in _STREAMS.items()}
+    streams[STREAM] = overlay(streams[STREAM], settings.defaults)
+    settings = replace(settings, defaults=StreamSettings(seed=settings.defaults.seed), streams=streams)
     with tempfile.TemporaryDirectory(prefix="streamlearn-demo-") as state_dir:
         async with (
             embedded_broker() as url,
@@ -64,8 +79,8 @@ async def run_demo(
                 while service.trouble():
                     await asyncio.sleep(0.02)
                 announce(url, page)
-                market = (replace(line, stream=STREAM) for line in simulate("market", rounds or _ROUNDS))
-                await Publisher(Link.passing(service.settings), settings.prefix, Pace(rate)).run(market)
+                publisher = Publisher(Link.passing(service.settings), settings.prefix, pace)
+                await publisher.run(_rounds(rounds or _ROUNDS))
                 if rounds is None:
                     await stop.wait()
 
