@@ -5,8 +5,8 @@ It trusts that each input is new. The core sees to that, and replaces the model 
 
 import struct
 from collections import OrderedDict
-from collections.abc import Callable, Mapping
-from math import inf, nan
+from collections.abc import Mapping
+from math import nan
 from typing import Any, Self
 
 import msgspec
@@ -16,6 +16,7 @@ from streamlearn.compiled.loop import UNSCORED
 from streamlearn.errors import Rejected
 from streamlearn.kinds import kind_for
 from streamlearn.kinds.kind import Certainty
+from streamlearn.kinds.values import brief
 from streamlearn.learner import open_rounds
 from streamlearn.learner.combiner import Combiner
 from streamlearn.learner.events import Entry, key_of
@@ -23,8 +24,10 @@ from streamlearn.learner.history import History, Trace
 from streamlearn.learner.memory import Memory
 from streamlearn.learner.method import rule_for
 from streamlearn.learner.shadows.records import Shadows
+from streamlearn.learner.summary import summarise
 from streamlearn.learner.targets import target_key
-from streamlearn.messages import ExpertSummary, Outcomes, Prediction, Rejection, RoundId, Summary
+from streamlearn.learner.witness import SlotWitness
+from streamlearn.messages import Outcomes, Prediction, Rejection, RoundId, Summary
 from streamlearn.settings import Learning, Limits, size_in_bytes
 
 # The rounds that wait, oldest first, each on its own. The first byte tells what for.
@@ -54,7 +57,8 @@ class Model:
         self.shadows = Shadows()
         self.history: History | None = None
         self.remarks: list[Rejection] = []  # for the caller to take
-        self._sample_at = inf
+        self._unknown = self.kind.unknown_outcome
+        self._witness: SlotWitness | None = None
         self.limit(limits)
 
     def limit(self, limits: Limits) -> None:
@@ -66,7 +70,7 @@ class Model:
         return remarks
 
     def keep_history(self, history: History | None) -> None:
-        self.history, self._sample_at = history, history.due if history else inf
+        self.history, self._witness = history, SlotWitness(history, self.combiner) if history else None
 
     def stage(self, round: RoundId, advice: Mapping[str, Any], outcome: Any) -> Mapping[str, Any]:
         """Vet a round and put it in the combiner's slot; return the usable advice."""
@@ -88,6 +92,8 @@ class Model:
         code = None if outcome is None else self.kind.read_outcome(outcome)
         if self.early and (early := self.early.pop(key, None)) is not None and code is None:
             code = self.kind.read_outcome(outcome := early)
+        if code == self._unknown:
+            self._unheard_of(round, outcome)
         if published is None:
             prediction, scored = self.combiner.predict(round, code)
         else:
@@ -95,11 +101,15 @@ class Model:
         if code is None:
             self.open[key] = held = self.combiner.hold(len(awake))
             self.open_bytes += len(held)
+            if self._witness:
+                self._witness.predicted(key)
             if len(self.open) > self.limits.open_rounds or self.open_bytes > self._most_open_bytes:
                 self._expire_open()
             return prediction
-        if not 0 <= scored < self._sample_at:
-            self._after_scoring(round, scored)
+        if scored == UNSCORED:
+            self._not_scored(round)
+        elif self._witness:
+            self._witness.scored(round, scored)
         if self.shadows.waiting:
             self._score_shadows(key, outcome, scored)
         return prediction
@@ -109,8 +119,12 @@ class Model:
         code = self.kind.read_outcome(outcome)
         if (held := self.open.pop(key, None)) is not None:
             self.open_bytes -= len(held)
-            if not 0 <= (scored := self.combiner.learn(held, code)) < self._sample_at:
-                self._after_scoring(round, scored)
+            if code == self._unknown:
+                self._unheard_of(round, outcome)
+            if (scored := self.combiner.learn(held, code)) == UNSCORED:
+                self._not_scored(round)
+            elif self._witness:
+                self._witness.scored(round, scored, key)
             if self.shadows.waiting:
                 self._score_shadows(key, outcome, scored)
         else:
@@ -161,6 +175,7 @@ class Model:
         if (held := self.open.pop(key, None)) is not None:
             self.open_bytes -= len(held)
             self.memory.scores.unscored += 1
+            self._forget_weights(key)
         self.shadows.forget(key)
 
     def retire(self, names: list[str]) -> None:
@@ -250,10 +265,16 @@ class Model:
             )
         entry.weights, entry.rule, entry.correction = weights, self._rule, self.combiner.correction[0] or None
 
-    def _after_scoring(self, round: RoundId, scored: int) -> None:
-        if scored != UNSCORED:
-            self.sample()
-            return
+    def _unheard_of(self, round: RoundId, outcome: Any) -> None:
+        detail = f"no expert has ever advised the outcome {brief(outcome)}; it is scored all the same"
+        self.remarks.append(Rejection("unknown_outcome", detail, round, accepted=True))
+
+    def _forget_weights(self, key: str) -> None:
+        if self.history:
+            self.history.waiting.pop(key, None)
+
+    def _not_scored(self, round: RoundId, key: str = "") -> None:
+        self._forget_weights(key or str(round))
         cause = "a percentage of an outcome of 0 is undefined"
         if self.method.loss != "percentage":
             cause = "its experts have all retired"
@@ -262,7 +283,6 @@ class Model:
     def sample(self) -> None:
         if self.history and self.memory.scores.rounds >= self.history.due:
             self.history.sample(self.memory)
-            self._sample_at = self.history.due
 
     def _expire_open(self) -> None:
         limits = self.limits
@@ -273,7 +293,7 @@ class Model:
 
     def trace(self) -> Trace | None:
         experts = self.combiner.roster.names
-        return self.history.trace(self.memory, experts, self.kind.names()) if self.history else None
+        return self.history.trace(self.memory, experts, self.kind) if self.history else None
 
     def weights(self) -> Floats:
         """An expert that has become a shadow keeps its seat, asleep."""
@@ -281,34 +301,7 @@ class Model:
         return self.memory.weights([seats[name] for name in self.shadows.records if name in seats])
 
     def summary(self, pending: int | None = None) -> Summary:
-        memory, scores, names = self.memory, self.memory.scores, self.combiner.roster.names
-        count: Callable[[float], float] = int if self.kind.counts_mistakes else float
-        columns = self.weights(), scores.expert_rounds, scores.expert_loss, scores.expert_regret
-        weights, rounds, losses, regrets = (column.tolist() for column in columns)
-        figures, more = self.kind.figures(memory.round, memory.experts)
-        usual = zip(weights, map(int, rounds), map(count, losses), regrets, strict=False)
-        standings = (ExpertSummary(*first, *rest) for first, rest in zip(usual, more, strict=True))
-        regret, bound = memory.regret_and_bound()
-        return Summary(
-            kind=self.kind.name,
-            rule=self.method.rule,
-            loss_name=self.method.loss,
-            rounds=int(scores.rounds),
-            pending=self.pending() if pending is None else pending,
-            unscored=int(scores.unscored),
-            unknown_outcomes=int(scores.unknown_outcomes),
-            loss=count(scores.loss),
-            expected_loss=scores.expected_loss,
-            baseline_loss=scores.baseline_loss,
-            regret=regret,
-            regret_bound=bound,
-            experts=dict(zip(names, standings, strict=True)) | self.shadows.summaries(self.kind),
-            worst_loss=scores.worst_loss,
-            coverage=self.kind.calibration(memory.round).coverage,
-            unmatched_outcomes=self.unmatched_outcomes,
-            steps=memory.step_summaries() if self.curves else None,
-            **figures,
-        )
+        return summarise(self, self.pending() if pending is None else pending)
 
 
 def expired(key: str, missing: str, limit: str) -> Rejection:
