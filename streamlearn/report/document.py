@@ -9,7 +9,7 @@ from typing import Literal
 import msgspec
 
 _SHARED_SCRIPTS = (
-    "dom figures axes timeline chart marks totals rounds weights steps details experts stream streams"
+    "dom figures axes timeline chart marks totals rounds weights steps details experts shadows stream streams"
 )
 _ICON = (
     "data:image/svg+xml,%3Csvg xmlns='http://www.w3.org/2000/svg' viewBox='0 0 16 16'%3E"

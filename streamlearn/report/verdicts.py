@@ -8,7 +8,7 @@ import numpy as np
 
 from streamlearn.kinds import KINDS
 from streamlearn.learner.history import Trace
-from streamlearn.messages import Summary
+from streamlearn.messages import ExpertSummary, Summary
 from streamlearn.report.wording import compared, count, figure, listed, loss_word
 
 THE_DRAW = (
@@ -22,8 +22,12 @@ _FEWEST_LATELY = 5  # rounds
 
 def best_expert(summary: Summary) -> str | None:
     """The one that we regret most not having followed."""
-    tested = (name for name, one in summary.experts.items() if one.rounds)
+    tested = (name for name, one in summary.experts.items() if one.rounds and not one.shadow)
     return max(tested, key=lambda name: summary.experts[name].regret, default=None)
+
+
+def is_better(shadow: ExpertSummary) -> bool:
+    return shadow.advantage is not None and (shadow.advantage.low or 0) > 0
 
 
 def counts_mistakes(summary: Summary) -> bool:
@@ -40,7 +44,7 @@ def draws(summary: Summary) -> bool:
 
 def weights_are_shares(summary: Summary, trace: Trace | None) -> bool:
     """Earlier ones fall short of 1 by the share of experts that have since retired."""
-    now = [one.weight for one in summary.experts.values()] or [1.0]
+    now = [one.weight for one in summary.experts.values() if not one.shadow] or [1.0]
     earlier = trace.moments.weights if trace else np.zeros((0, 0))
     strays = (earlier < 0).any() or (earlier.sum(axis=1) > 1.001).any()
     return not strays and min(now) >= 0 and isclose(sum(now), 1, rel_tol=1e-6)
@@ -86,6 +90,8 @@ def particulars(summary: Summary, trace: Trace | None) -> Iterator[str]:
         sums = (float(losses[-lately:].sum()) for losses in (trace.recent_loss, trace.recent_baseline_loss))
         yield f"In the last {lately} rounds it {_against_plain(summary, *sums)}."
     yield from _trust(summary, weights_are_shares(summary, trace))
+    if better := [name for name, one in summary.experts.items() if is_better(one)]:
+        yield f"Without a vote, {listed(better[:_TRUSTED])} did better than {summary.rule}."
     if draws(summary):
         yield (
             f"{summary.rule} follows one expert, drawn by weight: it made {figure(summary.loss)} mistakes, "
@@ -94,7 +100,7 @@ def particulars(summary: Summary, trace: Trace | None) -> Iterator[str]:
 
 
 def _trust(summary: Summary, shares: bool) -> Iterator[str]:
-    weights = {name: one.weight for name, one in summary.experts.items()}
+    weights = {name: one.weight for name, one in summary.experts.items() if not one.shadow}
     if len(weights) < 2:
         return
     if isclose(min(weights.values()), max(weights.values())):

@@ -14,6 +14,8 @@ from streamlearn.messages import ExpertSummary, Summary
 from streamlearn.report import verdicts
 from streamlearn.report.rounds import Curve, Rounds, rounds_view, thinned
 
+_MOST_SHADOWS = 20
+
 
 class Row(Struct):
     """A stream in the list of streams."""
@@ -56,6 +58,7 @@ class StreamView(Struct):
     summary: Summary  # less its experts: a script would reorder those with numbers for names
     experts: list[tuple[str, ExpertRow]]  # heaviest first
     expert_count: int
+    shadows: list[tuple[str, ExpertSummary]]  # by advantage
     best: tuple[str, ExpertRow] | None
     totals: Totals | None
     rounds: Rounds | None
@@ -78,13 +81,14 @@ def stream_view(
     query: str = "",
 ) -> StreamView:
     """Its table holds the heaviest experts whose names have `query` in them."""
-    experts, query = summary.experts, folded(query)
+    experts, query = {n: one for n, one in summary.experts.items() if not one.shadow}, folded(query)
+    shadows = [(n, one) for n, one in summary.experts.items() if one.shadow]
     best = best if best in experts else verdicts.best_expert(summary)
     found = [one for one in experts if query in folded(one)] if query else experts
     heaviest = heapq.nlargest(most_experts, found, key=lambda one: abs(experts[one].weight))
     chart, rounds = KINDS[summary.kind].chart if summary.kind else "line", None
     if trace and len(trace.moments.numbers):
-        weights = np.array([one.weight for one in experts.values()])
+        weights = np.array([summary.experts[one].weight for one in trace.experts])
         rounds = rounds_view(trace, thinned(trace.moments, most_rounds, chart == "line"), weights)
     return StreamView(
         name=name,
@@ -99,6 +103,7 @@ def stream_view(
         summary=replace(summary, experts={}),
         experts=[_expert_row(one, experts[one]) for one in heaviest],
         expert_count=len(experts),
+        shadows=heapq.nlargest(_MOST_SHADOWS, shadows, key=lambda one: one[1].regret / (one[1].rounds or 1)),
         best=None if best is None else _expert_row(best, experts[best]),
         totals=_totals(trace, best) if trace and len(trace.rounds) else None,
         rounds=rounds,

@@ -82,6 +82,8 @@ function roundCard(view, told, missing) {
     ],
     ["Predicted at", told.predicted_at && clockTime(told.predicted_at)],
     ["Outcome at", told.outcome_at && clockTime(told.outcome_at)],
+    ["Shadows", told.shadow && text(told.shadow)],
+    ["Meta", "meta" in told && shortened(JSON.stringify(told.meta), 1000)],
   ].filter(([, value]) => value);
   const { rows, pages } = paged(experts, speakersShown, SPEAKERS_A_PAGE);
   const showWeight = view.weights_are_shares ? share : alignedLike(rows.map((row) => row[2]));

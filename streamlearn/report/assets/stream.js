@@ -67,6 +67,7 @@ function streamPanel(view, heading, { told, missing, waiting = [] }) {
     strangers && html("p", { class: "alert" }, slip),
     html("div", { class: "timed" }, scale && rangeControls(scale), html("div", { class: "charts" }, cards)),
     view.expert_count && expertsTable(view),
+    view.shadows.length && shadowsTable(view),
   );
 }
 
