@@ -53,6 +53,7 @@ class Link:
         self._taken: list[int] = []  # packet ids
         self._acks = b""
         self._signs_of_no_retain = 0
+        self._probe_found_no_session = False
 
     @classmethod
     def passing(cls, settings: Settings) -> "Link":
@@ -92,6 +93,8 @@ class Link:
         try:
             async with connection:
                 self.was_let_in = True
+                if self._probe_found_no_session:  # the session that is there now is the probe's
+                    connection.session_present = self._probe_found_no_session = False
                 if retain:
                     self._signs_of_no_retain = 0
                 self.connection, self._taken, self._acks = connection, [], b""
@@ -141,6 +144,7 @@ class Link:
         try:
             with suppress(BrokerError, aiomqtt.MqttError, OSError):
                 async with connection:
+                    self._probe_found_no_session |= not connection.session_present
                     self._signs_of_no_retain += 1
                     self.trouble = "the broker seems to refuse retained messages"
                     if self._signs_of_no_retain == _SIGNS_OF_NO_RETAIN:

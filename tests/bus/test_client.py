@@ -88,3 +88,20 @@ def test_properties_on_a_delivery_are_skipped():
     reader = packets.Reader(True, 100)
     reader.feed(b"\x30\x08\x00\x01t\x02\x01\x01hi")
     assert reader.deliveries == [(b"t", b"hi", 0, 0x30, ANY)]
+
+
+def test_a_probe_of_the_broker_does_not_hide_a_lost_session(broker):
+    async def session_present():
+        link = Link(
+            Broker.from_settings(Settings(broker=broker.url, protocol="3.1.1")), "tester", 1_000, True
+        )
+        await link._try_without_retain()
+        found = []
+
+        async def look():
+            found.append(link.connection.session_present)
+
+        await link.while_connected(["t"], look)
+        return found
+
+    assert [asyncio.run(session_present()) for _ in range(2)] == [[False], [True]]
