@@ -1,5 +1,6 @@
 """Which model a stream has: its kind, as its input or settings show it, and whether its rounds are curves."""
 
+import logging
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
@@ -17,7 +18,9 @@ from streamlearn.kinds.inference import (
 from streamlearn.kinds.kind import Certainty, Kind
 from streamlearn.kinds.values import as_label, brief, meaning
 from streamlearn.learner.curves.model import CurveModel
+from streamlearn.learner.events import Entry
 from streamlearn.learner.history import History
+from streamlearn.learner.journal import void_checkpoints
 from streamlearn.learner.method import method_for, possible_kinds
 from streamlearn.learner.model import Model
 from streamlearn.learner.relearning import Relearnt, differ_in_extras, relearn, with_other_extras
@@ -101,6 +104,29 @@ def prepare(core: "Core", settings: Learning, limits: Limits) -> Relearnt:
         raise SettingsError(f"stream {core.stream!r}: {refusal.detail}") from None
 
 
+def adopt(core: "Core", change: Relearnt, told: KindName | None = None) -> None:
+    """Predictions already published stand."""
+    old, before = core.model, core.learning()
+    core.settings, core.told, model = change.settings, told or core.told, change.model
+    core.changes += 1
+    if model is None:
+        return
+    if model is not old:
+        core.carried.switch(old, model)
+        void_checkpoints(core.journal)
+        core.set_stale(False)
+    core.use(model, change.certainty)
+    if old is not None and (old.method != model.method or before != core.learning()):
+        core.began_with = core.began_with or before
+        core.journal.record(None, Entry(settings=core.learning(), relearnt=change.backtested))
+    if old is not None and old.method != model.method:
+        message = "stream %r relearnt from its journal, as %s with the rule %s and the loss %s"
+        about = core.stream, model.kind.plural, model.method.rule, model.method.loss
+        logging.getLogger("streamlearn").info(message, *about)
+    for prediction in change.unanswered:  # held while the kind was unknown; a resend now gets this
+        core.journal.record(str(prediction.round), Entry(prediction.round, prediction=prediction))
+
+
 def is_blank(core: "Core") -> bool:
     """Whether it has taken no advice yet."""
     return not (core.model.memory.scores.predictions if core.model else core.evidence.small_integers)
@@ -129,7 +155,7 @@ def curve_model(core: "Core", values: Iterable[Any], told: KindName | None) -> C
 
 def take_on(core: "Core", model: Model, told: KindName | None) -> None:
     if model is not core.model:
-        core.adopt(relearn(core.settings, core.model, model, core.journal), told)
+        adopt(core, relearn(core.settings, core.model, model, core.journal), told)
 
 
 def _check_told(model: Model, told: KindName | None) -> None:

@@ -5,7 +5,6 @@ records it. Everything that can refuse an event runs before anything changes. A 
 rule builds a new model from the journal, and so does a revision, once new advice or a summary needs it.
 """
 
-import logging
 from collections import OrderedDict
 from collections.abc import Callable
 from functools import partial
@@ -34,7 +33,7 @@ from streamlearn.learner.events import (
     key_of,
 )
 from streamlearn.learner.history import History, Trace
-from streamlearn.learner.journal import Journal, void_checkpoints
+from streamlearn.learner.journal import Journal
 from streamlearn.learner.method import possible_kinds
 from streamlearn.learner.model import Model, expired
 from streamlearn.learner.relearning import Relearnt
@@ -165,14 +164,8 @@ class Core:
         if self._rebuild:
             self._wait_for_rebuild()
         round, outcome, model = event.round, event.outcome, self.model
-        if (
-            model is None
-            or self.curves
-            or round is None
-            or event.revise
-            or event.kind
-            or event.meta is not None
-        ):
+        unusual = round is None or event.revise or event.kind or event.meta is not None
+        if model is None or self.curves or unusual:
             return outcomes.settle(self, event)
         if (key := str(round)) not in model.open or (self.provisional and is_real_number(outcome)):
             return outcomes.settle(self, event)
@@ -226,27 +219,8 @@ class Core:
     def prepare(self, settings: Learning, limits: Limits) -> Relearnt:
         return choosing.prepare(self, settings, limits)
 
-    def adopt(self, change: Relearnt, told: KindName | None = None) -> None:
-        """Predictions already published stand."""
-        old, before = self.model, self.learning()
-        self.settings, self.told, model = change.settings, told or self.told, change.model
-        self.changes += 1
-        if model is None:
-            return
-        if model is not old:
-            self.carried.switch(old, model)
-            void_checkpoints(self.journal)
-            self.set_stale(False)
-        self.use(model, change.certainty)
-        if old is not None and (old.method != model.method or before != self.learning()):
-            self.began_with = self.began_with or before
-            self.journal.record(None, Entry(settings=self.learning(), relearnt=change.backtested))
-        if old is not None and old.method != model.method:
-            message = "stream %r relearnt from its journal, as %s with the rule %s and the loss %s"
-            about = self.stream, model.kind.plural, model.method.rule, model.method.loss
-            logging.getLogger("streamlearn").info(message, *about)
-        for prediction in change.unanswered:  # held while the kind was unknown; a resend now gets this
-            self.journal.record(str(prediction.round), Entry(prediction.round, prediction=prediction))
+    def adopt(self, change: Relearnt) -> None:
+        choosing.adopt(self, change)
 
     def use(self, model: Model, certainty: Certainty) -> None:
         self.model, self.curves, model.kind.certainty = model, model.curves, certainty
