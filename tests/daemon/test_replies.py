@@ -20,7 +20,8 @@ wait_for = 3
 deadline = "200ms"
 """
 NEVER_COMPILED = """
-from streamlearn.engine.engine import Compiling, Engine
+from streamlearn.engine.engine import Engine
+from streamlearn.errors import Compiling
 accept = Engine.accept
 def hold_up(self, name, message, now):
     if (name, message.round) == ("new", 2):
