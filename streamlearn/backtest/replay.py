@@ -33,6 +33,9 @@ def replay_recording(run: Run, state_dir: Path | None = None) -> Backtest:
         cause = f"; {run.notices[0]}" if run.notices else ""
         raise InputError(f"{run.recording.name} holds no round with usable advice{cause}")
     run.notices += run.outliers.remarks(backtest.summaries) + look_alikes(backtest.summaries)
+    named = {name for section in sections for name in section.shadow or ()}
+    if mute := named.difference(*(summary.experts for summary in backtest.summaries.values())):
+        run.notices.append(f"the shadow {min(mute)!r} is not among the experts")
     return backtest
 
 
