@@ -60,6 +60,7 @@ class Recorded(Message, omit_defaults=True, gc=False):
     time: Annotated[float | str, Meta(description="Unix seconds or ISO 8601.")] | None = None
     topic: str | None = None
     payload: str | None = None
+    retained: Annotated[bool, Meta(description="The payload was sent at some earlier time.")] = False
     # From `export`:
     prediction: Annotated[Prediction, Meta(description="What was published.")] | None = None
     settings: Annotated[dict[str, Any], Meta(description="How the stream learns from here on.")] | None = None
@@ -129,9 +130,15 @@ class Summary(Struct, frozen=True, gc=False):
     unmatched_outcomes: Annotated[int, Meta(description="Outcomes of targets that nobody had forecast.")] = 0
 
 
+class State(Summary, frozen=True, gc=False):
+    """A summary as it is retained on the bus."""
+
+    latest: Annotated[Prediction | None, Meta(description="The last prediction.")] = None
+
+
 def json_schema() -> dict[str, Any]:
     """What may be sent to `rounds/<stream>`; the other messages are among its definitions."""
-    types = (Message | list[Message], Recorded, Prediction, Rejection, Summary)
+    types = (Message | list[Message], Recorded, Prediction, Rejection, Summary, State)
     (rounds, *_), definitions = schema_components(types)
     dialect = "https://json-schema.org/draft/2020-12/schema"
     return {"$schema": dialect, "title": "streamlearn messages", **rounds, "$defs": definitions}

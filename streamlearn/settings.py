@@ -42,6 +42,10 @@ def seconds(duration: Duration) -> float:
     return _quantity(duration, _SECONDS, '"200ms", "15m" or "2h"')
 
 
+def milliseconds(duration: Duration) -> int:
+    return round(seconds(duration) * 1000)
+
+
 @lru_cache(maxsize=64)
 def size_in_bytes(size: Size) -> int:
     return int(_quantity(size, _BYTES, '"512KB" or "2GB"'))
@@ -86,14 +90,28 @@ class Source(Section, frozen=True):
     path: str | None = None
     scale: Annotated[float, Meta(ge=-1e30, le=1e30)] | None = None
     model: str | None = None
+    # For an expert that gives a series:
+    times: str | None = None
+    values: str | None = None
+    marks: Literal["instant", "start", "end"] | None = None
+    timezone: str | None = None
+    # For the outcome:
+    aggregate: Literal["last", "mean", "sum", "min", "max"] | None = None
+    hold: Duration | None = None
 
     def __post_init__(self) -> None:
         if (self.topic is None) == (self.model is None):
             raise ValueError("give either `topic` or `model`")
         if self.topic is not None:
             topics.check_filter(self.topic)
-        elif self.path is not None or self.scale is not None:
-            raise ValueError("`path` and `scale` go with `topic`")
+        elif self.path is not None or self.scale is not None or self.values is not None:
+            raise ValueError("`path`, `values` and `scale` go with `topic`")
+        if self.values and self.path:
+            raise ValueError("give `path` for a single value or `values` for a series, not both")
+        if not self.values and (self.times or self.marks or self.timezone):
+            raise ValueError("`times`, `marks` and `timezone` go with `values`")
+        if self.hold is not None:
+            seconds(self.hold)
 
 
 class StreamSettings(Learning, frozen=True):
@@ -104,14 +122,24 @@ class StreamSettings(Learning, frozen=True):
     every: Duration | None = None
     horizon: Duration | None = None
     max_age: Duration | None = None
+    timezone: str | None = None
     outcome: Source | None = None
     experts: dict[str, Source] | None = None
+    # As Home Assistant is to show the prediction:
+    unit: str | None = None
+    device_class: Annotated[str, Meta(pattern="^[a-z0-9_]*$")] | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
         for duration in (self.deadline, self.every, self.horizon, self.max_age):
             if duration is not None:
                 seconds(duration)
+
+    def has_series(self) -> bool:
+        return any(source.values for source in (self.experts or {}).values())
+
+    def aggregate(self) -> str:
+        return (self.outcome and self.outcome.aggregate) or "last"
 
     def learning(self) -> Learning:
         return Learning(*(getattr(self, name) for name in Learning.__struct_fields__))
@@ -154,6 +182,8 @@ class Settings(Section, frozen=True):
     broker_stats: bool = True
     subtrees: Annotated[list[str], Meta(min_length=1)] = msgspec.field(default_factory=lambda: ["#"])
     reply_topics: list[str] | None = None  # None is <prefix>/replies/#
+    home_assistant: bool = False
+    home_assistant_prefix: str = "homeassistant"
     state_dir: str | None = None
     journal_size: Size = "2GB"
     listen: str = "127.0.0.1:9807"
@@ -167,7 +197,7 @@ class Settings(Section, frozen=True):
 
     def __post_init__(self) -> None:
         size_in_bytes(self.journal_size)
-        for name in (self.prefix, self.client_id or self.prefix):
+        for name in (self.prefix, self.client_id or self.prefix, self.home_assistant_prefix):
             topics.check_name(name)
         for pattern in (*self.subtrees, *(self.reply_topics or ()), *self.streams):
             topics.check_filter(pattern)

@@ -91,7 +91,7 @@ class _Player:
                 raise InputError(
                     f"{self._run.recording.name}, line {line}: a mapped topic's value needs a time"
                 )
-            engine.observe(message.topic, (message.payload or "").encode(), self.now)
+            engine.observe(message.topic, (message.payload or "").encode(), self.now, message.retained)
             self._collect()
             return
         if name not in self._played:

@@ -1,13 +1,21 @@
 """Listen briefly to the mapped topics, to show how the daemon would read them."""
 
 import asyncio
+import time
+from datetime import datetime, timedelta
+from itertools import pairwise
+from statistics import median_low
 from typing import NamedTuple
 
 from streamlearn.bus.link import Link
 from streamlearn.bus.packets import RETAINED
 from streamlearn.engine.checked_settings import CheckedSettings
-from streamlearn.engine.readings import Feed
+from streamlearn.engine.readings import Feed, Said
+from streamlearn.engine.series import Series
+from streamlearn.engine.timetable import Timetable
 from streamlearn.errors import Rejected
+
+_STEPS_SHOWN = 4
 
 
 class Finding(NamedTuple):
@@ -29,8 +37,11 @@ async def listen(checked: CheckedSettings, seconds: float) -> tuple[str, list[Fi
             topic = name.decode()
             for feed, expert in router.route(topic):
                 read_as, unusable = _reading(feed, payload)
+                if read_as is None and topic in heard[feed]:
+                    continue
+                read_as = read_as or f"says nothing: no value at {feed.source.values or feed.source.path}"
                 if flags & RETAINED:
-                    read_as += " (retained: of unknown age, so not used)"
+                    read_as += " (retained)" if expert else " (retained, so it scores nothing)"
                 text = payload[:80].decode(errors="replace")
                 heard[feed][topic] = Finding(
                     feed.stream, expert or "the outcome", topic, text, read_as, unusable
@@ -50,11 +61,33 @@ async def listen(checked: CheckedSettings, seconds: float) -> tuple[str, list[Fi
     return str(link.broker), findings
 
 
-def _reading(feed: Feed, payload: bytes) -> tuple[str, bool]:
+def _reading(feed: Feed, payload: bytes) -> tuple[str | None, bool]:
     try:
         value = feed.read(payload)
     except Rejected as refusal:
         return f"unusable: {refusal.detail}", True
-    if value is None:
-        return f"asleep: no value at {feed.source.path}" if feed.source.path else "asleep", False
-    return repr(value), False
+    if isinstance(value, Series):
+        return _series(feed, value, time.time()), False
+    return None if value is Said.NOTHING else "asleep" if value is None else repr(value), False
+
+
+def _series(feed: Feed, series: Series, now: float) -> str:
+    """Its extent and spacing, and the advice that it makes at the next tick."""
+
+    def shown(moment: float) -> str:
+        return datetime.fromtimestamp(moment / 1000, feed.zone).isoformat(" ", "seconds")
+
+    timetable = Timetable(feed.settings, now)
+    tick = timetable.after(int(now * 1000))
+    targets = timetable.targets_of(tick)[:_STEPS_SHOWN]
+    values = series.resampled([tick, *targets], feed.settings.aggregate())
+    gaps = [later - earlier for earlier, later in pairwise(series.times)]
+    what = f"{len(series.values):,} {'periods' if series.has_periods() else 'instants'}"
+    spacing = (
+        f", {'mostly ' * (len(set(gaps)) > 1)}every {timedelta(milliseconds=median_low(gaps))}"
+        if gaps
+        else ""
+    )
+    coming = ", ".join("asleep" if value is None else f"{value:g}" for value in values)
+    extent = f"from {shown(series.times[0])} to {shown(series.times[-1])}"
+    return f"{what}{spacing}, {extent}; next, from the step ending {shown(targets[0])}: {coming}"

@@ -33,8 +33,7 @@ class Recorder:
     def _on_activity(self) -> None:
         now, lines = time.time(), []
         for topic, payload, _, flags, _ in self._link.take():
-            if not flags & RETAINED:
-                lines += self._lines(topic.decode(), payload, now)
+            lines += self._lines(topic.decode(), payload, now, bool(flags & RETAINED))
         if self.finished.done():
             return
         lines = lines[: None if self._most is None else self._most - self.lines]
@@ -50,9 +49,13 @@ class Recorder:
         if self.lines == self._most:
             self.finished.set_result(None)
 
-    def _lines(self, topic: str, payload: bytes, now: float) -> list[Recorded]:
+    def _lines(self, topic: str, payload: bytes, now: float, retained: bool) -> list[Recorded]:
         if not topic.startswith(self._root):
-            return [Recorded(time=now, topic=topic, payload=payload.decode(errors="replace"))]
+            return [
+                Recorded(time=now, topic=topic, payload=payload.decode(errors="replace"), retained=retained)
+            ]
+        if retained:  # the daemon passes over such a round
+            return []
         try:
             decoded = self._decode(payload)
         except Rejected as refusal:

@@ -9,6 +9,7 @@ from typing import Protocol
 
 import structlog
 
+from streamlearn import topics
 from streamlearn.bus.broker import Broker
 from streamlearn.bus.client import Connection
 from streamlearn.bus.hints import SubscriptionRefused
@@ -76,6 +77,8 @@ class Session:
         self._settings, self._identity, self._listener = settings, identity, listener
         self._receipts, self._roll_call = receipts, roll_call
         self._mapped: list[str] = []
+        self._put_off: dict[str, bytes] = {}  # by mapped topic
+        self._followed: dict[str, Callable[[str, bytes], None]] = {}  # by filter
         self._reading: asyncio.Task[None] | None = None
         self._failures: Counter[str] = Counter()
         self._stream_of = lru_cache(maxsize=250_000)(self._find_stream)
@@ -94,6 +97,10 @@ class Session:
             if self._reading:
                 self._reading.cancel()
                 await asyncio.wait([self._reading])
+
+    def follow(self, filters: list[str], hear: Callable[[str, bytes], None]) -> None:
+        """Hear these too, if the broker allows it. Call before `run`."""
+        self._followed |= dict.fromkeys(filters, hear)
 
     def map_topics(self, filters: list[str]) -> None:
         if filters == self._mapped:
@@ -120,13 +127,16 @@ class Session:
             log.warning("the broker drops our session and its queue after an absence", seconds=seconds)
         stats = [_DROPPED] * self._settings.broker_stats
         calls = [self._roll_call.topic] * self._roll_call.allowed
-        stale = [old for old in identity.subscriptions if old not in wanted + stats + calls]
-        identity.session, identity.subscriptions = client_id, wanted + stats + calls + stale
+        followed = list(self._followed)
+        current = wanted + stats + calls + followed
+        stale = [old for old in identity.subscriptions if old not in current]
+        identity.session, identity.subscriptions = client_id, current + stale
         await self._if_allowed("dropping old subscriptions", lambda: connection.unsubscribe_all(stale))
-        identity.subscriptions = wanted + stats + calls
+        identity.subscriptions = current
         await connection.subscribe_all(wanted, qos=1)
         await self._if_allowed("reading $SYS", lambda: connection.subscribe_all(stats, qos=0))
         await self._if_allowed(_HEARING_OTHERS, lambda: connection.subscribe_all(calls, qos=0))
+        await self._if_allowed(f"reading {followed}", lambda: connection.subscribe_all(followed, qos=0))
         self._listener.on_ready()
         if calls and not self._failures[_HEARING_OTHERS]:
             self._listener.publish([self._roll_call.question()])
@@ -174,18 +184,26 @@ class Session:
             with suppress(ValueError):
                 self.broker_dropped = int(payload)
                 self._listener.on_dropped(self.broker_dropped)
+        elif pattern := next((one for one in self._followed if topics.matches(one, topic)), None):
+            self._followed[pattern](topic, payload)
         else:
             self._listener.on_passed_over(topic, _NOT_SERVED)
 
-    def readings(self) -> list[tuple[str, bytes]]:
-        """Fresh values from mapped topics."""
+    def readings(self) -> list[tuple[str, bytes, bool]]:
+        """Payloads from mapped topics, each with whether it was sent at some earlier time."""
+        earlier, self._put_off = [(topic, payload, True) for topic, payload in self._put_off.items()], {}
+        return earlier + self._take_readings()
+
+    def put_off_readings(self) -> None:
+        """They cannot be stamped now, so each topic's last will count as a retained one does."""
+        self._put_off |= {topic: payload for topic, payload, _ in self._take_readings()}
+
+    def _take_readings(self) -> list[tuple[str, bytes, bool]]:
         taken = list(self._readings.take())
         if taken:
             self._readings.flush()
         return [
-            (topic.decode(errors="replace"), value)
-            for topic, value, _, flags, _ in taken
-            if not flags & RETAINED
+            (t.decode(errors="replace"), value, bool(flags & RETAINED)) for t, value, _, flags, _ in taken
         ]
 
     def before_commit(self) -> None:

@@ -48,6 +48,7 @@ def publish(
     if answers:
         publisher.on_answer = lambda stream, answer: show.print_json({"stream": stream, **answer})
     mapped, foreign = settings.mapped_topics(), set()
+    meters = [one.outcome.topic for one in settings.streams.values() if one.outcome and one.outcome.topic]
 
     with (
         open_recording(file, read_options(flags, settings)) as recording,
@@ -59,6 +60,12 @@ def publish(
                 if progress and line % 100 == 0:
                     progress(recording.progress)
                 message.kind = message.kind or told
+                if (
+                    message.retained
+                    and message.topic
+                    and any(topics.matches(one, message.topic) for one in meters)
+                ):
+                    continue  # sent now, it would be a fresh outcome
                 # Any other topic could be a device's commands.
                 if message.topic is None or any(topics.matches(one, message.topic) for one in mapped):
                     yield message

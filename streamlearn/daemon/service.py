@@ -20,6 +20,7 @@ from streamlearn.bus.session import Session
 from streamlearn.bus.signals import race
 from streamlearn.daemon.compiler import Compiler
 from streamlearn.daemon.crash_guard import CrashGuard
+from streamlearn.daemon.home_assistant import HomeAssistant
 from streamlearn.daemon.intake import Intake
 from streamlearn.daemon.losses import Losses
 from streamlearn.daemon.outlet import Outlet
@@ -65,7 +66,11 @@ class Service:
         self.on_processed: Callable[[float, int], None] | None = None  # seconds, for that many messages
         self._replies = Replies(engine, self.outlet, store.queue("askers"))
         self._intake = Intake(engine, postponed, compiler, guard, self._replies)
-        self._states = States(self.engine, settings.prefix)
+        self._home_assistant = None
+        if settings.home_assistant:
+            self._home_assistant = home = HomeAssistant(engine, self.session.status_topic)
+            self.session.follow(home.filters, home.hear)
+        self._states = States(self.engine, settings.prefix, self._home_assistant)
         self._failure: asyncio.Future[None] = asyncio.get_running_loop().create_future()
         self._timer: asyncio.TimerHandle | None = None
         self._awake_at = self._resumed_at = self._patient_until = self._retry_at = self._rebuilt_at = 0.0
@@ -105,6 +110,8 @@ class Service:
         self.engine.configure(checked, time.time())
         self.settings = checked.settings
         self.session.map_topics(checked.router.filters())
+        if self._home_assistant:
+            self._home_assistant.announce_again()
         self.turn()
 
     def on_activity(self) -> None:
@@ -117,6 +124,8 @@ class Service:
     def on_ready(self) -> None:
         self._say(b"online")
         self.engine.changed.update(dict.fromkeys(self.engine.streams))  # it may have lost what it retained
+        if self._home_assistant:
+            self._home_assistant.announce_again()
 
     def on_session_lost(self) -> None:
         self.engine.counters.sessions_lost += 1
@@ -176,7 +185,7 @@ class Service:
         if started < self._retry_at:
             return
         if self.disk_trouble or self._stopping:
-            self.session.readings()  # of no use by the time we could stamp them
+            self.session.put_off_readings()
         else:
             now = time.time()
             taken = self._take_inputs(started, now)
@@ -231,11 +240,12 @@ class Service:
             engine.resume(now)
             self._resumed_at, self._patient_until = clock, clock + _GRACE
         self._ticking, self._awake_at = ticking, now
-        readings = self.session.readings()
         if not ticking:
+            self.session.put_off_readings()
             return 0
-        for topic, payload in readings:
-            engine.observe(topic, payload, now)
+        readings = self.session.readings()
+        for topic, payload, retained in readings:
+            engine.observe(topic, payload, now, retained)
         if engine.due() < now:
             if clock >= self._patient_until:
                 engine.advance(now)

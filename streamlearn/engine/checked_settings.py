@@ -4,10 +4,11 @@ from dataclasses import dataclass
 
 from streamlearn import topics
 from streamlearn.engine.readings import Router, feeds_of
+from streamlearn.engine.timetable import zone_named
 from streamlearn.errors import SettingsError
 from streamlearn.learner.method import possible_kinds
 from streamlearn.pac.models import Model, load_model
-from streamlearn.settings import Settings, StreamSettings, overlay
+from streamlearn.settings import Limits, Settings, StreamSettings, milliseconds, overlay
 
 
 @dataclass(frozen=True)
@@ -20,12 +21,12 @@ class CheckedSettings:
 
 def check_settings(settings: Settings) -> CheckedSettings:
     """Refuse settings that cannot work, before any stream meets them."""
-    _check("defaults", settings.defaults, shared=True)
+    _check("defaults", settings.defaults, settings.limits, shared=True)
     feeds = []
     for name, section in settings.streams.items():
         shared = topics.is_filter(name)
         merged = overlay(settings.defaults, section) if shared else settings.for_stream(name)
-        _check(f'streams."{name}"', merged, shared)
+        _check(f'streams."{name}"', merged, settings.limits, shared)
         if section.deadline and not merged.wait_for and not shared:
             raise SettingsError(f'streams."{name}": deadline needs wait_for')
         if settings.serves(name):
@@ -34,9 +35,11 @@ def check_settings(settings: Settings) -> CheckedSettings:
     return CheckedSettings(settings, models, Router(feeds), frozenset(feed.stream for feed in feeds))
 
 
-def _check(where: str, section: StreamSettings, shared: bool) -> None:
+def _check(where: str, section: StreamSettings, limits: Limits, shared: bool) -> None:
     try:
         possible_kinds(section.learning())
+        zone_named(section.timezone)
+        _check_series(section, limits)
     except SettingsError as error:
         raise SettingsError(f"{where}: {error}" if where != "defaults" else str(error)) from None
     mapped = any(source.topic for source in (section.experts or {}).values())
@@ -52,3 +55,16 @@ def _check(where: str, section: StreamSettings, shared: bool) -> None:
         )
     if mapped and section.wait_for:
         raise SettingsError(f"{where}: wait_for joins messages and every makes rounds by the clock; keep one")
+
+
+def _check_series(section: StreamSettings, limits: Limits) -> None:
+    if section.outcome and section.outcome.values:
+        raise SettingsError("the outcome is a single reading; give it `path`, not `values`")
+    if any(source.aggregate or source.hold for source in (section.experts or {}).values()):
+        raise SettingsError("`aggregate` and `hold` belong to the outcome, not to an expert")
+    if section.has_series() and section.every:
+        steps = milliseconds(section.horizon or section.every) // milliseconds(section.every)
+        if not 1 <= steps <= limits.steps:
+            raise SettingsError(
+                f"horizon / every makes {steps:,} steps; give 1 to limits.steps = {limits.steps}"
+            )

@@ -1,145 +1,198 @@
-"""Rounds made by the clock: at each tick the experts' latest values are the advice.
+"""Rounds made by the clock: at each tick the experts' last words are the advice.
 
-A moment belongs to the tick that ends it. So a value stamped exactly at a tick is advice for that tick, and a
-round's outcome is the latest reading in (tick, tick + horizon]: no expert can have seen it.
+A moment belongs to the tick that ends it. So a value stamped exactly at a tick is advice for that tick, and
+an outcome is about a time after it: no expert can have seen it. Where an expert gives a series, a round is a
+curve, and each of its targets is scored on the step that ends there.
 """
 
 import logging
 import math
-from collections.abc import Callable
-from datetime import UTC, datetime
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import msgspec
 from msgspec import Struct
 
 from streamlearn.engine.archive import StreamArchive
+from streamlearn.engine.last_words import SERIES_SLOT, VALUES_SLOT, LastWords, Values
+from streamlearn.engine.meter import Meter, Readings, Step
+from streamlearn.engine.readings import Said
+from streamlearn.engine.series import Series
+from streamlearn.engine.timetable import Timetable, time_id
+from streamlearn.engine.words import is_word, shows_labels
 from streamlearn.errors import Rejected
 from streamlearn.kinds.inference import measured
 from streamlearn.learner.core import Core
 from streamlearn.learner.events import Cancel, Event, Result
 from streamlearn.learner.method import possible_kinds
-from streamlearn.learner.roster import check_experts, check_name
-from streamlearn.messages import Message
-from streamlearn.settings import StreamSettings, seconds, size_in_bytes
+from streamlearn.messages import KindName, Message
+from streamlearn.settings import StreamSettings, seconds
 
 _JUMP = 10_000  # milliseconds; a clock that is set back by less, or by less than a tick, is waited for
-VALUES_SLOT, TICKS_SLOT = "values", "ticks"
+_MOST_WORDY_ROUNDS = 100
+_NUMBERS = (0,)  # stands for any advice of numbers
+_TICKS_SLOT, _READINGS_SLOT = "ticks", "readings"
 
 
-class Values(Struct):
-    """The latest of each, with the time it was received."""
-
-    experts: dict[str, tuple[Any, float]] = {}
-    reading: tuple[Any, float] | None = None
-
-
-class Ticks(Struct):
+class Ticks(Struct, omit_defaults=True):
     """In milliseconds since 1970."""
 
     last: int = 0
-    unscored: list[int] = []
-
-
-def round_id(tick: int) -> str:
-    moment = datetime.fromtimestamp(tick // 1000, UTC).strftime("%Y-%m-%dT%H:%M:%S")
-    return f"{moment}.{tick % 1000:03}Z" if tick % 1000 else f"{moment}Z"
+    unscored: list[int] = []  # rounds, until their horizons
+    targets: list[int] = []  # of curves, not scored yet
+    words: dict[int, dict[str, Any]] = {}  # advice that is played only if the outcome proves to be a label
 
 
 class Clock:
     def __init__(self, core: Core, take: Callable[[Event], Result], archive: StreamArchive) -> None:
         self._core, self._take, self._archive = core, take, archive
-        self.values = Values()
-        self.ticks = Ticks()
-        self._every = self._horizon = 0
+        self._ticks, self._experts, self._meter = Ticks(), LastWords(archive), Meter()
+        self._timetable = Timetable(StreamSettings(), 0.0)
+        self._makes_curves = False
         self._max_age = self._next = math.inf
+        self._listened = 0.0  # the last sign that we heard the topics, before the latest start
 
     def configure(self, settings: StreamSettings, now: float) -> None:
         """Start from the first tick at or after `now`: those missed are not invented."""
-        self._every = round(seconds(settings.every) * 1000) if settings.every and settings.outcome else 0
-        self._horizon = round(seconds(settings.horizon) * 1000) if settings.horizon else self._every
+        ticks, moment = self._ticks, math.ceil(now * 1000)
+        self._timetable = timetable = Timetable(settings, now)
         self._max_age = seconds(settings.max_age) if settings.max_age else math.inf
-        mapped = [name for name, source in (settings.experts or {}).items() if source.topic]
-        self.forget([n for n in self.values.experts if not any(f"{n}/".startswith(f"{m}/") for m in mapped)])
-        if self.ticks.last > now * 1000 + max(self._every, _JUMP):
+        self._makes_curves = settings.has_series()
+        if ticks.last > now * 1000 + max(timetable.every, _JUMP):
             self._set_back(now)
-        self._forget_the_future(now)
-        start = max(now * 1000, self.ticks.last + 1)
-        self._next = math.ceil(start / self._every) * self._every if self._every else math.inf
+        # A target that is no tick any more is about a step that nobody measures.
+        ticks.targets = [
+            one for one in ticks.targets if self._makes_curves and timetable.after(one - 1) == one
+        ]
+        self._experts.configure(settings.experts or {}, now)
+        self._meter.configure(settings, now)
+        heard = filter(None, [*self._experts.values.values(), self._meter.readings.latest])
+        self._listened = min(max([ticks.last / 1000, *(received for _, received in heard)]), now)
+        if ticks.last and min(timetable.after(ticks.last), self._scoring_due()) < moment:
+            self._meter.was_away(self._listened, now)
+        self._archive.keep(_READINGS_SLOT, self._meter.readings)
+        self._next = timetable.after(max(moment - 1, ticks.last)) if settings.outcome else math.inf
 
     def _set_back(self, now: float) -> None:
         """Rounds made while the clock was ahead are about no real time, so no reading may score them."""
         message = "stream %r: the clock went back from %s; it carries on from now, and repeats no round"
-        logging.getLogger("streamlearn").warning(message, self._archive.name, round_id(self.ticks.last))
-        while self.ticks.unscored and self.ticks.unscored[-1] > now * 1000:
-            self._take(Cancel(round_id(self.ticks.unscored.pop())))
-        self.ticks.last = 0
-        self._archive.keep(TICKS_SLOT, self.ticks)
-
-    def _forget_the_future(self, now: float) -> None:
-        """Or a value stamped ahead would stay fresh until then."""
-        values = self.values
-        experts = {name: (value, min(received, now)) for name, (value, received) in values.experts.items()}
-        reading = None if values.reading and values.reading[1] > now else values.reading
-        if Values(experts, reading) != values:
-            self.values = Values(experts, reading)
-            self._archive.keep(VALUES_SLOT, self.values)
+        logging.getLogger("streamlearn").warning(message, self._archive.name, time_id(self._ticks.last))
+        while self._ticks.unscored and self._ticks.unscored[-1] > now * 1000:
+            self._take(Cancel(time_id(self._ticks.unscored.pop())))
+        self._ticks.last = 0
+        self._archive.keep(_TICKS_SLOT, self._ticks)
 
     def restore(self, slot: str, kept: Any) -> None:
         if slot == VALUES_SLOT:
-            self.values = msgspec.convert(kept, Values)
-        elif slot == TICKS_SLOT:
-            self.ticks = msgspec.convert(kept, Ticks)
+            values = msgspec.convert(kept, Values)
+            self._experts.values = values.experts
+            self._meter.readings.latest = self._meter.readings.latest or values.reading
+        elif slot.startswith(SERIES_SLOT):
+            self._experts.series[slot.removeprefix(SERIES_SLOT)] = msgspec.convert(kept, Series)
+        elif slot == _READINGS_SLOT:
+            self._meter.readings = msgspec.convert(kept, Readings)
+        elif slot == _TICKS_SLOT:
+            self._ticks = msgspec.convert(kept, Ticks, str_keys=True)
 
     def forget(self, experts: list[str]) -> None:
         for name in experts:
-            if self.values.experts.pop(name, None):
-                self._archive.keep(VALUES_SLOT, self.values)
+            self._experts.forget(name)
 
-    def hear(self, expert: str | None, value: Any, now: float) -> None:
-        limits, known = self._core.limits, self.values.experts
+    def hear(self, expert: str | None, value: Any, now: float, retained: bool) -> None:
+        """A value as `Feed.read` gives it. `expert` is None for the outcome."""
+        if value is Said.NOTHING:
+            return
         if expert is None:
-            if value is None:
-                return
-            self._core.check_outcome(value)  # an unusable reading must not displace a good one
-            self.values.reading = value, now
+            self._hear_reading(value, now, retained)
         elif value is None:
-            known.pop(expert, None)
+            self._experts.forget(expert)
         else:
-            if expert not in known:
-                check_name(expert, "an expert's name", limits)
-                check_experts(len(known) + 1, limits)
-            if len(msgspec.json.encode(value)) * (len(known) + 1) > size_in_bytes(limits.round_bytes):
-                raise Rejected(
-                    "too_large", f"a round of such values passes limits.round_bytes = {limits.round_bytes}"
-                )
-            known[expert] = value, now
-        self._archive.keep(VALUES_SLOT, self.values)
+            sent = self._experts.dated(expert, value, self._listened, now) if retained else now
+            self._experts.hear(expert, value, sent, self._core.limits)
+
+    def hear_unusable(self, expert: str | None, now: float, retained: bool) -> None:
+        """Whatever it meant, the last value is stale. A series is not, since it dates itself."""
+        if expert not in self._experts.series:
+            self.hear(expert, None, now, retained)
+
+    def _hear_reading(self, value: Any, now: float, retained: bool) -> None:
+        if retained:
+            self._meter.hear_retained(value, self._listened)
+        elif value is None:
+            self._meter.end(now)
+        else:
+            self._core.check_outcome(value)  # an unusable reading must not displace a good one
+            self._meter.hear(value, now, self._next_step())
+        self._archive.keep(_READINGS_SLOT, self._meter.readings)
 
     def due(self) -> float:
         return min(self._next, self._scoring_due()) / 1000
 
     def _scoring_due(self) -> float:
-        return self.ticks.unscored[0] + self._horizon if self.ticks.unscored else math.inf
+        rounds, targets = self._ticks.unscored, self._ticks.targets
+        return min([*map(self._timetable.horizon_of, rounds[:1]), *targets[:1]], default=math.inf)
+
+    def _next_step(self) -> Step | None:
+        """The time that the next outcome is about: the last step before its horizon or target."""
+        timetable, rounds, targets = self._timetable, self._ticks.unscored, self._ticks.targets
+        if targets:
+            return timetable.before(targets[0]) / 1000, targets[0] / 1000
+        if not rounds or self._makes_curves:
+            return None
+        start = max(rounds[0], timetable.horizon_of(timetable.before(rounds[0])))
+        return start / 1000, timetable.horizon_of(rounds[0]) / 1000
 
     def step(self) -> Message | None:
-        """The one thing that is due first: a round's advice, or its outcome, which may be missing."""
-        self._archive.keep(TICKS_SLOT, self.ticks)
+        """The one thing that is due first: a round's advice, or an outcome, which may be missing."""
+        ticks = self._ticks
+        self._archive.keep(_TICKS_SLOT, ticks)
+        if ticks.words and self._has_labels():
+            tick = min(ticks.words)
+            return Message(time_id(tick), ticks.words.pop(tick), cancel=tick not in ticks.unscored)
         if self._scoring_due() <= self._next:
-            tick, reading = self.ticks.unscored.pop(0), self.values.reading
-            return Message(
-                round_id(tick), outcome=reading[0] if reading and reading[1] > tick / 1000 else None
-            )
-        tick = self.ticks.last = int(self._next)
-        self._next += self._every
-        if (
-            past := self._archive.recall(round := round_id(tick))
-        ) and past.advice:  # the clock has been here before
+            return self._score()
+        tick = ticks.last = int(self._next)
+        self._next = self._timetable.after(tick)
+        if (past := self._archive.recall(time_id(tick))) and past.advice:  # the clock has been here before
             return None
-        oldest, core = tick / 1000 - self._max_age, self._core
-        advice = {
-            name: value for name, (value, received) in self.values.experts.items() if received >= oldest
-        }
-        self.ticks.unscored.append(tick)
-        kind = None if core.kind() else measured(advice.values(), possible_kinds(core.settings))
-        return Message(round, advice, kind=kind.name if kind else None)
+        ticks.unscored.append(tick)
+        return self._curve(tick) if self._makes_curves else self._single(tick)
+
+    def _score(self) -> Message:
+        ticks, step = self._ticks, self._next_step()
+        self._archive.keep(_READINGS_SLOT, self._meter.readings)
+        if step and self._scoring_due() in ticks.targets[:1]:
+            return Message(target=time_id(ticks.targets.pop(0)), outcome=self._meter.outcome(step, step[0]))
+        tick = ticks.unscored.pop(0)
+        # By its horizon a curve has had every outcome that it will get, and is only closed.
+        outcome = self._meter.outcome(step, tick / 1000) if step and not self._core.curves else None
+        return Message(time_id(tick), outcome=outcome)
+
+    def _single(self, tick: int) -> Message:
+        advice = self._experts.fresh_values(tick / 1000 - self._max_age)
+        telling = [value for value in advice.values() if self._has_labels() or not is_word(value)]
+        if advice and not telling and self._kind_of(_NUMBERS):
+            self._ticks.words = dict([*self._ticks.words.items(), (tick, advice)][-_MOST_WORDY_ROUNDS:])
+            detail = 'the experts send words, and the outcome has not; if they are labels, set kind = "label"'
+            raise Rejected("no_advice", detail)
+        if advice:
+            self._ticks.words.clear()
+        return Message(time_id(tick), advice, kind=self._kind_of(telling))
+
+    def _curve(self, tick: int) -> Message:
+        targets = self._timetable.targets_of(tick)
+        advice = self._experts.curves([tick, *targets], self._meter.aggregate, tick / 1000 - self._max_age)
+        if advice:
+            self._ticks.targets = sorted({*self._ticks.targets, *targets})
+        return Message(
+            time_id(tick), advice, kind=self._kind_of(_NUMBERS), targets=list(map(time_id, targets))
+        )
+
+    def _has_labels(self) -> bool:
+        latest = self._meter.readings.latest
+        return latest is not None and shows_labels(latest[0])
+
+    def _kind_of(self, advice: Iterable[Any]) -> KindName | None:
+        """Numbers, if this advice makes them of a stream that has no kind yet."""
+        kind = None if self._core.kind() else measured(advice, possible_kinds(self._core.settings))
+        return kind.name if kind else None

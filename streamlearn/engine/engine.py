@@ -224,17 +224,17 @@ class Engine:
             stream.touched = True
             self._after(stream)
 
-    def observe(self, topic: str, payload: bytes, now: float) -> None:
-        """Take a fresh value from a mapped topic."""
+    def observe(self, topic: str, payload: bytes, now: float, retained: bool = False) -> None:
+        """Take a value from a mapped topic. One that is `retained` was sent at some earlier time."""
         self.advance(now)
         for feed, expert in self.checked.router.route(topic):
             clock = self.streams[feed.stream].clock
             assert clock is not None
             try:
-                clock.hear(expert, None, now)  # whatever this turns out to be, the last value is stale
                 self._decode.check(payload)
-                clock.hear(expert, feed.read(payload), now)
+                clock.hear(expert, feed.read(payload), now, retained)
             except Rejected as refusal:
+                clock.hear_unusable(expert, now, retained)
                 self.answers.reject(feed.stream, Rejection(refusal.reason, refusal.detail, None, expert))
             except Exception as error:
                 self.set_aside(feed.stream, payload, error, None)

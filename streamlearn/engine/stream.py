@@ -1,6 +1,6 @@
 """One stream in the engine: turns messages, deadlines and ticks into events for its core."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from math import inf
 from typing import Any
 
@@ -18,6 +18,7 @@ from streamlearn.learner import snapshot
 from streamlearn.learner.core import Core
 from streamlearn.learner.events import Advice, Cancel, Declare, Entry, Event, Outcome, Result, Retire
 from streamlearn.learner.roster import check_experts
+from streamlearn.learner.targets import target_key
 from streamlearn.messages import Message, Prediction, Recorded, Rejection
 from streamlearn.pac.models import Model
 from streamlearn.settings import Learning, Limits
@@ -30,6 +31,7 @@ _RETRY_PAUSE = 0.2  # seconds
 class Saved(Struct):
     core: snapshot.Snapshot
     last_input: float
+    latest: Prediction | None = None
 
 
 class Stream:
@@ -39,6 +41,7 @@ class Stream:
         self.name, self.archive, self._answers, self._tap = archive.name, archive, answers, tap
         self.core = Core(self.name, Learning(), limits, archive, points)
         self.last_input = 0.0  # when it last took advice or an outcome
+        self.latest: Prediction | None = None
         self.saved_changes = 0
         self.touched = False  # since the engine last looked
         self.wake = inf  # when the engine will next look at it
@@ -92,7 +95,7 @@ class Stream:
         for remark in result.remarks:
             self._answers.reject(self.name, remark)
         if result.entry is not None:
-            self.touched = True
+            self.touched, self.latest = True, result.entry.prediction or self.latest
             if self._tap:
                 for entry in (result.entry, *result.more):
                     self._tap(self.name, entry)
@@ -164,7 +167,10 @@ class Stream:
         if self.gatherer and (when is None or self.gatherer.due() <= when):
             made = self.gatherer.close_oldest()
         elif self.clock and when is not None and self.clock.due() <= when:
-            made = self.clock.step()
+            try:
+                made = self.clock.step()
+            except Rejected as refusal:
+                self._answers.reject(self.name, Rejection(refusal.reason, refusal.detail, None))
         waited = bool(self._overdue)
         self._overdue += filter(None, [made])
         try:
@@ -188,7 +194,10 @@ class Stream:
 
     def _play(self, made: Message, now: float) -> None:
         """A round's advice, or the reading that scores it, if there was one."""
-        assert made.round is not None
+        if made.round is None:
+            if made.target and made.outcome is not None and self.core.waits(target_key(made.target)):
+                self.take(Outcome(None, made.outcome, target=made.target))
+            return
         if made.advice == {} and self.clock:
             raise Rejected("no_advice", "nobody is awake: no mapped expert has sent a fresh value")
         if isinstance(made.advice, dict):
@@ -197,10 +206,17 @@ class Stream:
             ).prediction:
                 self._answers.ready.append((self.name, prediction))
                 self.last_input = now
+            if made.cancel:
+                self.take(Cancel(made.round))
         elif self.core.is_open(str(made.round)):
             try:
                 if made.outcome is None:
-                    raise Rejected("unscored", "no reading came between the prediction and its horizon")
+                    when = (
+                        "for some of its steps"
+                        if self.core.curves
+                        else "between the prediction and its horizon"
+                    )
+                    raise Rejected("unscored", f"no reading came {when}")
                 self.take(Outcome(made.round, made.outcome))
             except Rejected:
                 self.take(Cancel(made.round))
@@ -210,7 +226,7 @@ class Stream:
         """Gives about how many bytes that took."""
         state, rounds = snapshot.save(self.core)
         afresh = self.core.changes != self.saved_changes
-        encoded = msgspec.json.encode(Saved(state, self.last_input))
+        encoded = msgspec.json.encode(Saved(state, self.last_input, self.latest))
         self.archive.save(encoded, rounds, afresh)
         self.saved_changes, size = self.core.changes, len(encoded) + sum(map(len, rounds.values()))
         if (position := self.archive.checkpoint_due(size)) is not None:
@@ -223,7 +239,8 @@ class Stream:
             saved = msgspec.json.decode(stored.snapshot, type=Saved)
         except msgspec.DecodeError as error:
             raise StoreError(f"the snapshot of stream {self.name!r} cannot be used: {error}") from None
-        snapshot.restore(self.core, saved.core, stored.rounds, stored.since)
+        self.latest = saved.latest
+        snapshot.restore(self.core, saved.core, stored.rounds, self._noting_latest(stored.since))
         self.last_input = stored.last_input or saved.last_input
         for slot, value in stored.kept.items():
             if slot == _OVERDUE_SLOT:
@@ -232,6 +249,11 @@ class Stream:
                 self._gatherer().restore(value)
             else:
                 self._clock().restore(slot, value)
+
+    def _noting_latest(self, entries: Iterator[Entry]) -> Iterator[Entry]:
+        for entry in entries:
+            self.latest = entry.prediction or self.latest
+            yield entry
 
     def delete(self) -> None:
         self.archive.delete()

@@ -58,8 +58,8 @@ def test_a_second_delete_that_was_never_committed_acts(broker, client, start_dae
     daemon = start_daemon(broker.url, *FLAGS)
     client.send("s", DELETE)
     client.ask("s", scored(1))
-    client.ask("s", scored(2))
-    wait_until(lambda: client.heard["state/s"][-1:] == [daemon.summaries()["s"]])
+    latest = client.ask("s", scored(2))
+    wait_until(lambda: client.heard["state/s"][-1:] == [daemon.summaries()["s"] | {"latest": latest}])
     redeliver_uncommitted(daemon, lambda: client.send("s", DELETE))
     wait_until(lambda: daemon.metric("streams") == 0)
 

@@ -20,7 +20,8 @@ def test_all_five_topics_and_a_clean_stop(broker, client, start_daemon, protocol
     batch = [{"round": 17, "outcome": "up"}, {"round": 18, "advice": 1}, {"round": "x", "advice": VOTE}]
     assert [(p["round"], p["prediction"]) for p in client.ask("eu/de", batch)] == [("x", "up")]
     assert [(r["reason"], r["round"]) for r in client.wait("rejected/eu/de")] == [("bad_message", 18)]
-    wait_until(lambda: client.heard["state/eu/de"][-1:] == [daemon.summaries()["eu/de"]])
+    state = daemon.summaries()["eu/de"] | {"latest": client.predictions("eu/de")[-1]}
+    wait_until(lambda: client.heard["state/eu/de"][-1:] == [state])
     assert daemon.metric("mistakes_total", stream="eu/de") == 1
 
     client.send("eu/de", {"delete": True})
@@ -82,22 +83,23 @@ def test_a_deadline_that_passes_while_it_is_down_is_met_after_the_restart(
     wait_until(lambda: {"round": 1, "prediction": 0.25} in client.heard["predictions/s"])
 
 
-def test_retained_and_queued_values_never_count_as_fresh(broker, client, start_daemon, tmp_path):
+def test_a_retained_value_is_advice_and_a_queued_one_is_not(broker, client, start_daemon, tmp_path):
     config = tmp_path / "settings.toml"
     config.write_text(
         '[streams.s]\nevery = "100ms"\nrule = "mean"\noutcome.topic = "meter"\nexperts.m.topic = "f/+"\n'
     )
     client.publish("f/retained", "1000", retain=True).wait_for_publish()
     daemon = start_daemon(broker.url, "--config", config)
-    assert client.wait("rejected/s")[0]["reason"] == "no_advice"
-    daemon.stop()
+    assert client.wait("predictions/s")[0]["prediction"] == 1000
+    daemon.kill()
+    client.publish("f/retained", "100", retain=True)
     client.publish("f/queued", "500").wait_for_publish()
     daemon.start()
     client.publish("f/live", "20")
-    assert client.wait("predictions/s")[0]["prediction"] == 20
+    wait_until(lambda: client.predictions("s")[-1]["prediction"] == 60)
 
     shown = cli("check", "--config", config, "--broker", broker.url, "--seconds", 0.3).stdout
-    assert all(part in shown for part in ("m/retained", "1000 (retained", "nothing in 0.3 s"))
+    assert all(part in shown for part in ("m/retained", "100 (retained", "nothing in 0.3 s"))
     client.publish("meter", '{"watts": 5}', retain=True).wait_for_publish()
     assert (
         "set path"

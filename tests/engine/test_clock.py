@@ -87,6 +87,14 @@ def test_a_clock_set_back_repeats_no_round(rig):
         ({"outcome": {"topic": "a/#/b"}}, "not an MQTT topic"),
         ({"outcome": {"topic": "a", "path": "ac..watts"}}, "not a JMESPath"),
         ({"wait_for": 2}, "keep one"),
+        ({"outcome": {"topic": "a", "path": "forecasts[?period_end>=now()]"}}, r"no function now\(\)"),
+        ({"outcome": {"topic": "a", "path": "sum(a[0:2], b)"}}, "takes 1 arguments"),
+        ({"timezone": "Berlin"}, "unknown timezone"),
+        ({"outcome": {"topic": "a", "values": "@"}}, "single reading"),
+        ({"experts": {"e": {"topic": "a", "hold": "1h"}}}, "belong to the outcome"),
+        ({"experts": {"e": {"topic": "a", "times": "t"}}}, "go with `values`"),
+        ({"experts": {"e": {"topic": "a", "values": "@"}}, "horizon": "5m"}, "makes 0 steps"),
+        ({"experts": {"e": {"topic": "a", "values": "@"}}, "horizon": "365d"}, "makes 35,040 steps"),
     ],
 )
 def test_a_mapping_that_cannot_work_is_refused(change, cause):

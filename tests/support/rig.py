@@ -49,8 +49,9 @@ class Rig:
     def reasons(self, message, **options):
         return [answer["reason"] for answer in self.send(message, **options) if "reason" in answer]
 
-    def observe(self, topic, payload, now):
-        self.engine.observe(topic, str(payload).encode(), now)
+    def observe(self, topic, payload, now, retained=False):
+        text = json.dumps(payload) if isinstance(payload, dict | list) else str(payload)
+        self.engine.observe(topic, text.encode(), now, retained)
         return self.answers()
 
     def advance(self, now):
