@@ -9,7 +9,7 @@ parser.add_argument(
     "suites",
     nargs="*",
     default=USUAL,
-    help=f"{', '.join(USUAL)}, or the long ones: durability, backlog, operations",
+    help=f"{', '.join(USUAL)}, or the long ones: durability, backlog, operations, feeds",
 )
 parser.add_argument("--quick", action="store_true", help="smaller inputs")
 arguments = parser.parse_args()
