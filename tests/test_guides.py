@@ -1,5 +1,6 @@
 """Runs the guides' own code blocks, with only the ports and the waiting times changed."""
 
+import json
 import os
 import re
 import shlex
@@ -12,7 +13,7 @@ import pytest
 from tests.support.programs import environment, wait_until
 
 DOCS = Path(__file__).parents[1] / "docs"
-FASTER = {'"15m"': '"1s"', '"1h"': '"1s"'}
+FASTER = {'"30m"': '"500ms"', '"24h"': '"1500ms"'}
 
 
 def blocks(page):
@@ -46,16 +47,16 @@ def follow(need, broker, start_daemon, tmp_path, monkeypatch):
     return run
 
 
-def test_solar(follow, client):
+def test_solar(follow):
     daemon, printed = follow("solar.md")
-    assert '"prediction":' in printed
-    wait_until(
-        lambda: (
-            client.publish("inverter/state", {"ac": {"watts": 2050}})
-            and daemon.metric("rounds_total", stream="solar")
-        )
-    )
-    assert daemon.summaries()["solar"]["experts"].keys() == {"solcast", "models/roof", "models/sky"}
+    assert all(part in printed for part in ("96 periods, every 0:30:00", "48 instants", "2400, 2400"))
+    curve, *sensors = [json.loads(line) for line in printed.splitlines() if line.startswith("{")]
+    assert curve["prediction"] == pytest.approx([2100] * 3, abs=50)
+    assert {"power", None} == {sensor.get("device_class") for sensor in sensors}
+    wait_until(lambda: daemon.metric("rounds_total", stream="solar") > 10)
+    weights = {name: one["weight"] for name, one in daemon.summaries()["solar"]["experts"].items()}
+    assert weights.keys() == {"solcast", "forecast_solar", "open_meteo", "evcc"}
+    assert weights["solcast"] > weights["open_meteo"]
 
 
 def test_late_labels(follow):
