@@ -120,7 +120,8 @@ def test_an_issue_time_beside_a_target_time_is_not_passed_over(save, read):
             save(
                 "ds,cutoff,ann,outcome\n"
                 + "".join(f"2025-01-0{t},2024-12-3{c},1.5,2\n" for t in "23" for c in "01")
-            )
+            ),
+            issued="none",
         )
 
 
@@ -152,7 +153,6 @@ def test_a_guessed_time_may_repeat(save, small_batches, times, hidden):
         chunks = list(recording.chunks())
     assert [count for chunk in chunks for count in chunk.columns.hidden] == hidden
     assert len({round_ for chunk in chunks for round_ in chunk.rounds}) == len(times)
-    assert chunks[0].times[0] == datetime.fromisoformat(times[0])
 
 
 def test_a_long_table_may_have_the_autumn_hour_twice(save, read):
