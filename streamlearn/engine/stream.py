@@ -21,6 +21,7 @@ from streamlearn.learner.events import Advice, Cancel, Declare, Entry, Event, Ou
 from streamlearn.learner.model import Model as LearntModel
 from streamlearn.learner.roster import check_experts
 from streamlearn.learner.shadows.promotion import check_room
+from streamlearn.learner.targets import target_key
 from streamlearn.messages import Message, Prediction, Recorded, Rejection
 from streamlearn.pac.models import Model
 from streamlearn.settings import Learning, Limits, size_in_bytes
@@ -34,6 +35,7 @@ class Saved(Struct):
     core: snapshot.Snapshot
     last_input: float
     silence: Silence | None = None
+    latest: Prediction | None = None
 
 
 class Stream:
@@ -44,6 +46,7 @@ class Stream:
         self.core = Core(self.name, Learning(), limits, archive, points)
         self.last_input = 0.0  # when it last took advice or an outcome
         self.silence, self._now = Silence(), 0.0
+        self.latest: Prediction | None = None
         self.saved_changes = 0
         self.touched = False  # since the engine last looked
         self.wake = inf  # when the engine will next look at it
@@ -114,7 +117,7 @@ class Stream:
             for remark in result.remarks:
                 self._answers.reject(self.name, remark)
         if (entry := result.entry) is not None:
-            self.touched = True
+            self.touched, self.latest = True, entry.prediction or self.latest
             if entry.shadow or not 0.0 <= self._now - self.silence.full_round < 1.0:  # a second is enough
                 self.silence.hear(entry, self.core, self._now)
             if self._tap:
@@ -207,7 +210,10 @@ class Stream:
         if self.gatherer and (when is None or self.gatherer.due() <= when):
             made = self.gatherer.close_oldest()
         elif self.clock and when is not None and self.clock.due() <= when:
-            made = self.clock.step()
+            try:
+                made = self.clock.step()
+            except Rejected as refusal:
+                self._answers.reject(self.name, Rejection(refusal.reason, refusal.detail, None))
         waited = bool(self._overdue)
         self._overdue += filter(None, [made])
         try:
@@ -231,8 +237,11 @@ class Stream:
 
     def _play(self, made: Message, now: float) -> None:
         """A round's advice, or the reading that scores it, if there was one."""
-        assert made.round is not None
         self._now = now
+        if made.round is None:
+            if made.target and made.outcome is not None and self.core.waits(target_key(made.target)):
+                self.take(Outcome(None, made.outcome, target=made.target))
+            return
         if made.advice == {} and self.clock:
             raise Rejected("no_advice", "nobody is awake: no mapped expert has sent a fresh value")
         if isinstance(made.advice, dict):
@@ -241,10 +250,17 @@ class Stream:
             ).prediction:
                 self._answers.ready.append((self.name, prediction))
                 self.last_input = now
+            if made.cancel:
+                self.take(Cancel(made.round))
         elif self.core.is_open(str(made.round)):
             try:
                 if made.outcome is None:
-                    raise Rejected("unscored", "no reading came between the prediction and its horizon")
+                    when = (
+                        "for some of its steps"
+                        if self.core.curves
+                        else "between the prediction and its horizon"
+                    )
+                    raise Rejected("unscored", f"no reading came {when}")
                 self.take(Outcome(made.round, made.outcome))
             except Rejected:
                 self.take(Cancel(made.round))
@@ -255,7 +271,7 @@ class Stream:
         state, rounds = snapshot.save(self.core)
         afresh = self.core.changes != self.saved_changes
         self.silence.tidy(self.core)
-        encoded = msgspec.json.encode(Saved(state, self.last_input, self.silence))
+        encoded = msgspec.json.encode(Saved(state, self.last_input, self.silence, self.latest))
         self.archive.save(encoded, rounds, afresh)
         self.saved_changes, size = self.core.changes, len(encoded) + sum(map(len, rounds.values()))
         if (position := self.archive.checkpoint_due(size)) is not None:
@@ -268,6 +284,7 @@ class Stream:
             saved = msgspec.json.decode(stored.snapshot, type=Saved)
         except msgspec.DecodeError as error:
             raise StoreError(f"the snapshot of stream {self.name!r} cannot be used: {error}") from None
+        self.latest = saved.latest
         self.silence = saved.silence or Silence(saved.last_input, saved.last_input)
         snapshot.restore(self.core, saved.core, stored.rounds, self._heard_again(stored.since))
         self.last_input = stored.last_input or saved.last_input
@@ -281,6 +298,7 @@ class Stream:
 
     def _heard_again(self, since: Iterator[tuple[float, Entry]]) -> Iterator[Entry]:
         for time, entry in since:
+            self.latest = entry.prediction or self.latest
             yield entry
             self.silence.hear(entry, self.core, time)
 
