@@ -170,12 +170,13 @@ class Clock:
 
     def _single(self, tick: int) -> Message:
         advice = self._experts.fresh_values(tick / 1000 - self._max_age)
-        telling = [value for value in advice.values() if self._has_labels() or not is_word(value)]
-        if advice and not telling and self._kind_of(_NUMBERS):
+        votes = [value for name, value in advice.items() if self._core.settings.votes(name)]
+        telling = [value for value in votes if self._has_labels() or not is_word(value)]
+        if votes and not telling and self._kind_of(_NUMBERS):
             self._ticks.words = dict([*self._ticks.words.items(), (tick, advice)][-_MOST_WORDY_ROUNDS:])
             detail = 'the experts send words, and the outcome has not; if they are labels, set kind = "label"'
             raise Rejected("no_advice", detail)
-        if advice:
+        if votes:
             self._ticks.words.clear()
         return Message(time_id(tick), advice, kind=self._kind_of(telling))
 

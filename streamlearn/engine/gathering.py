@@ -10,6 +10,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from streamlearn.engine.archive import StreamArchive
+from streamlearn.engine.meta import joined
 from streamlearn.errors import NotYet, Rejected
 from streamlearn.kinds.values import brief, meaning, plain
 from streamlearn.learner import repeats
@@ -92,7 +93,7 @@ class Gatherer:
         for name in fresh:
             check_name(name, "an expert's name", limits)
         check_experts(heard, limits)
-        meta = _joined(gathering.meta, part.meta) if fresh else gathering.meta
+        meta = joined(gathering.meta, part.meta) if fresh else gathering.meta
         size = len(msgspec.json.encode(fresh if meta is gathering.meta else (fresh, part.meta)))
         size -= (
             len(msgspec.json.encode({name: gathering.advice[name] for name in replaced})) if replaced else 0
@@ -154,10 +155,3 @@ class Gatherer:
                     "conflict", f"{brief(name)} already advised {brief(heard[name])} for this round"
                 )
         return {name: plain(value) for name, value in advice.items() if name not in heard or name in changed}
-
-
-def _joined(first: Any, then: Any) -> Any:
-    """Senders' objects are merged. Otherwise, and for each key, the first stands."""
-    if type(first) is dict and type(then) is dict:
-        return then | first
-    return then if first is None else first

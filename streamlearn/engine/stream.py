@@ -12,19 +12,19 @@ from streamlearn.engine import clock, gathering, slips
 from streamlearn.engine.answers import Answers
 from streamlearn.engine.archive import StreamArchive
 from streamlearn.engine.checked_settings import CheckedSettings
+from streamlearn.engine.meta import oversize
 from streamlearn.engine.silence import Silence
-from streamlearn.errors import NotYet, Rejected, SettingsError, StoreError
+from streamlearn.errors import NotYet, Rejected, StoreError
 from streamlearn.kinds.values import name_experts
 from streamlearn.learner import snapshot
 from streamlearn.learner.core import Core
 from streamlearn.learner.events import Advice, Cancel, Declare, Entry, Event, Outcome, Promote, Result, Retire
-from streamlearn.learner.model import Model as LearntModel
 from streamlearn.learner.roster import check_experts
-from streamlearn.learner.shadows.promotion import check_room
+from streamlearn.learner.shadows import promotion
 from streamlearn.learner.targets import target_key
 from streamlearn.messages import Message, Prediction, Recorded, Rejection
 from streamlearn.pac.models import Model
-from streamlearn.settings import Learning, Limits, size_in_bytes
+from streamlearn.settings import Learning, Limits
 
 Tap = Callable[[str, Entry | None], None]  # hears each entry that a stream accepts; None when it is deleted
 _OVERDUE_SLOT = "overdue"
@@ -69,7 +69,7 @@ class Stream:
         seed = next(one for one in (settings.seed, core.settings.seed, seed) if one is not None)
         learning, limits = replace(settings, seed=seed), checked.settings.limits
         relearnt = core.prepare(learning, limits) if learning != core.settings else None
-        rising = [] if follows_export else self._rising(checked, relearnt.model if relearnt else core.model)
+        rising = [] if follows_export else promotion.due(core, relearnt, checked.settings)
 
         def change(now: float) -> None:
             if relearnt:
@@ -80,17 +80,6 @@ class Stream:
             self.assemble_with(checked, now)
 
         return change
-
-    def _rising(self, checked: CheckedSettings, model: LearntModel | None) -> list[str]:
-        """The shadows that these settings promote."""
-        shadows = model.shadows.records if model else self.core.settings.shadow or ()
-        if rising := sorted(filter(checked.settings.for_stream(self.name).votes, shadows)) if shadows else []:
-            self.core.rebuild()
-            try:
-                check_room(model, rising, checked.settings.limits)
-            except Rejected as refusal:
-                raise SettingsError(f"stream {self.name!r} cannot promote: {refusal.detail}") from None
-        return rising
 
     def assemble_with(self, checked: CheckedSettings, now: float) -> None:
         settings = checked.settings.for_stream(self.name)
@@ -129,7 +118,10 @@ class Stream:
         """Take a message's parts in order: its kind and round, its cancellation, its retirements."""
         if self._overdue:
             self._catch_up(now)
-        self._now, meta = now, None if message.meta is None else self._meta_of(message)
+        self._now = now
+        if (meta := message.meta) is not None and (remark := oversize(message, self.core.limits)):
+            meta = None
+            self._answers.reject(self.name, remark)
         round, kind, outcome = message.round, message.kind, None if message.cancel else message.outcome
         advice = self._advice_in(message) if type(message.advice) is list or self._models else message.advice
         if advice is None and type(message) is Recorded and message.shadow:
@@ -167,16 +159,6 @@ class Stream:
         elif message.retire and (entry := self.take(Retire(message.retire)).entry) and self.clock:
             self.clock.forget(entry.retire or [])
         return result.prediction
-
-    def _meta_of(self, message: Message) -> Any:
-        """One that is too large is left out, since the round can do without it."""
-        limits = self.core.limits
-        if (size := len(msgspec.json.encode(message.meta))) <= size_in_bytes(limits.meta):
-            return message.meta
-        detail = f"meta is left out: its {size:,} bytes are more than limits.meta = {limits.meta}"
-        round = message.round if len(str(message.round)) <= limits.name_length else None
-        self._answers.reject(self.name, Rejection("too_large", detail, round, accepted=True))
-        return None
 
     def _advice_in(self, message: Message) -> dict[str, Any] | None:
         advice = message.advice

@@ -104,3 +104,13 @@ def test_silence_is_counted_to_the_latest_round_and_survives_a_crash(tmp_path):
         rig.crash(now=1000)
         silence = rig.engine.streams["s"].silence
         assert [silence.seconds(name, name == "v2") for name in SAID] == [0, 240, 300]
+
+
+def test_mapped_shadows_do_not_decide_the_kind():
+    experts = {name: {"topic": name} for name in ("a", "v2", "v3")}
+    mapped = {"every": "10s", "outcome": {"topic": "y"}, "experts": experts}
+    rig = Rig(streams={"s": {"shadow": ["v2", "v3"], **mapped}})
+    for topic, value in {"y": "up", "a": 7, "v2": "up", "v3": "up"}.items():
+        rig.observe(topic, value, 1)
+    assert [one["prediction"] for one in rig.advance(11) if "prediction" in one] == [7]
+    assert rig.summary().kind == "number"

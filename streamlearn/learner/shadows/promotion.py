@@ -11,20 +11,35 @@ from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import replace
 
+from streamlearn.errors import Rejected, SettingsError
 from streamlearn.learner.events import Entry, Result, key_of
 from streamlearn.learner.journal import Journal, void_checkpoints
 from streamlearn.learner.targets import target_key
-from streamlearn.settings import Limits
+from streamlearn.settings import Limits, Settings
 
 if TYPE_CHECKING:
     from streamlearn.learner.core import Core
     from streamlearn.learner.model import Model
+    from streamlearn.learner.relearning import Relearnt
 
 
 def check_room(model: "Model | None", names: Collection[str], limits: Limits) -> None:
     if model is not None:
         roster = model.combiner.roster
         roster.vet(set(names) - roster.columns.keys(), limits, model.memory.rule.max_experts)
+
+
+def due(core: "Core", change: "Relearnt | None", settings: Settings) -> list[str]:
+    """The shadows that new settings let vote. Raises `SettingsError` if there is no room for them."""
+    model = change.model if change else core.model
+    shadows = model.shadows.records if model else core.settings.shadow
+    if rising := sorted(filter(settings.for_stream(core.stream).votes, shadows)) if shadows else []:
+        core.rebuild()
+        try:
+            check_room(model, rising, settings.limits)
+        except Rejected as refusal:
+            raise SettingsError(f"stream {core.stream!r} cannot promote: {refusal.detail}") from None
+    return rising
 
 
 def promote(core: "Core", names: list[str]) -> Result:
