@@ -25,10 +25,7 @@ _DEFAULTS = {"label": ("rwm", "zero-one"), "number": ("auto", "square"), "distri
 _TOTALS = "predictions rounds unscored unknown_outcomes loss expected_loss baseline_loss"
 _RINGS = "recent_loss recent_baseline_loss recent_predictions recent_outcomes"
 _JOINED, _FIRST_TOTAL, _FIRST_RING, _RING_ROUNDS = 7, 9, 16, 100
-_CEILING = "peak previous confirmed suspicion"
-_BLEND = f"{_CEILING} mean_squares"
-_FIT = f"{_CEILING} latest level variance offset offset_rounds"
-_FIT += " latest_latest latest_level level_level latest_error level_error"
+_BLEND = "peak previous confirmed suspicion mean_squares"
 # Each rule's rows, which have a value for each expert.
 _ROWS = {
     "rwm": "mantissa depth",
@@ -41,7 +38,6 @@ _ROWS = {
     "mean": "",
 }
 _CELLS = {"mlpol": "largest_square", "ewa": "gap", "fixed-share": "gap"}
-_AUTO_NOTES = {"label": ["shares"], "distribution": ["said"], "number": ["said", "start", "latest", "level"]}
 
 
 def migrate(db: sqlite3.Connection, in_place: bool) -> None:
@@ -134,7 +130,7 @@ def _model(learner: dict[str, Any], book: dict[str, Any]) -> dict[str, Any]:
         "outputs": None if kind == "number" else labels,
         "scores": {name: (one.shape, one.tobytes()) for name, one in scores.items()},
         "state": {name: (one.shape, one.tobytes()) for name, one in state.items()},
-        "notes": _AUTO_NOTES[kind] if rule == "auto" else [],
+        "notes": ["shares"] if (kind, rule) == ("label", "auto") else [],
         "history": book["history"] and _history(book["history"]),
     }
 
@@ -163,21 +159,10 @@ def _state(kind: str, rule: str, cells: Floats, rows: Floats) -> dict[str, Any]:
         return {"departure": rows[0]} | factors | _named("bare.", "sides upper", (rows[n + 2], rows[n + 3 :]))
     if rule != "auto":
         return _named("", _ROWS[rule], rows) | _named("", _CELLS.get(rule, ""), cells)
-    if kind == "label":
-        state = _named("blend.", _BLEND, cells) | _named("", "blend.sums blend.squares right wrong", rows)
-        return state | _named("", "lead lead_variance", (cells[5:7], cells[7:9]))
-    state = _named("blends.", _BLEND, cells[:10].reshape(2, 5).T) | _named(
-        "blends.", "sums squares", (rows[:2], rows[2:])
-    )
-    state |= _named("trust.", _BLEND, cells[10:]) | _named(
-        "trust.", "sums squares", (cells[15:20], cells[20:25])
-    )
-    if kind == "number":
-        state |= _named("", "has_learnt lowest highest", cells[25:]) | _named(
-            "screen.", f"{_CEILING} last_outcome", cells[28:]
-        )
-        state |= _named("corrections.", _FIT, cells[33:89].reshape(4, -1).T)
-    return state
+    if kind != "label":  # those have a new version, and learn again
+        return {}
+    state = _named("blend.", _BLEND, cells) | _named("", "blend.sums blend.squares right wrong", rows)
+    return state | _named("", "lead lead_variance", (cells[5:7], cells[7:9]))
 
 
 def _rounds(learner: dict[str, Any]) -> Iterator[tuple[str, bytes]]:
@@ -192,8 +177,7 @@ def _rounds(learner: dict[str, Any]) -> Iterator[tuple[str, bytes]]:
         said = np.frombuffer(said).reshape(len(by_label) if kind == "distribution" else 1, -1)
         awake = np.flatnonzero(~np.isnan(said[0]))
         shape = padded(len(awake)), len(by_label), len(said)
-        label_notes = by_label[:, 1:].T if kind == "label" else by_label[:, 1:]
-        cells = np.concatenate([np.zeros(Slot.size(shape)), ticket[2 : 2 + notes], label_notes.ravel()])
+        cells = np.concatenate([np.zeros(Slot.size(shape)), by_label[:, 1:].T.ravel()])
         slot = Slot(cells := np.pad(cells, (0, padded(len(cells)) - len(cells))), shape)
         slot.prediction, slot.drawn, slot.forecast = ticket[0], ticket[1], by_label[:, 0]
         slot.advice[0] = np.nan

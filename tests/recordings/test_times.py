@@ -51,6 +51,10 @@ def test_an_instant_is_read_in_any_spelling(written):
     assert TimeParser().parse(pl.Series([written])).to_list() == [datetime(2025, 1, 31, 14)]
 
 
+def test_an_id_that_only_starts_like_a_date_is_no_time():
+    assert TimeParser().parse(pl.Series(["2022-11-08_Sen-G_NV", "2022-11-08 final"])).null_count() == 2
+
+
 def test_the_time_on_the_wall_ignores_the_zone():
     column = pl.Series(["2025-01-31T00:30:00+01:00"])
     assert TimeParser().parse(column, local=True).to_list() == [datetime(2025, 1, 31, 0, 30)]

@@ -25,7 +25,8 @@ _PARTS = (
     r"(?:(?P<hour>\d\d?)(?:[:h.]?(?P<minute>\d\d)(?::?(?P<second>\d\d(?:[.,]\d+)?))?)?"
     r" ?(?:(?P<half>[ap])\.?m\.?)?)?"
     rf" ?\(?(?P<zone>{'|'.join(_ZONES)})?\)?(?P<space> )?"
-    r"(?:(?P<sign>[-+])(?P<ahead>\d\d?):?(?P<ahead_minutes>\d\d)?)?(?: utc|\[.*\])?(?: ?(?:[-–/]|to) ?\d.*)?$"
+    r"(?:(?P<sign>[-+])(?P<ahead>\d\d?):?(?P<ahead_minutes>\d\d)?)?(?: utc|\[.*\])?"
+    rf"(?: ?(?:[-–/]|to) ?\d(?:[-\d :./,+()thw]|[ap]\.?m|{_MONTH}|{'|'.join(_ZONES)})*)?$"  # a range's end
 )
 _ISO = [f"%Y-%m-%d{clock}" for clock in ("", "T%H:%M:%S", " %H:%M:%S", "T%H:%M", " %H:%M")]
 _ISO += [f"%Y-%m-%d{gap}%H:%M:%S%.f{zone}" for gap in "T " for zone in ("", "%#z")]

@@ -13,7 +13,6 @@ from streamlearn.rules.rule import Round, Rule, State
 
 LASTING, RECENT, MEAN = range(3)
 BLENDS, MEMBERS = 2, 3
-STORED_MEMBERS = 5  # the length of the trust's arrays in a snapshot
 
 # Under log loss one confident miss can cost more than all the gains, so the mean always keeps this share.
 LEAST_TRUST_IN_MEAN = 0.1
@@ -24,8 +23,8 @@ class Notes(Fields):
 
 
 class Trust(Blend):
-    sums: Floats = array(STORED_MEMBERS)
-    squares: Floats = array(STORED_MEMBERS)
+    sums: Floats = array(MEMBERS)
+    squares: Floats = array(MEMBERS)
     weights: Floats = array(MEMBERS, kept=False)
     regrets: Floats = array(MEMBERS, kept=False)
 
