@@ -144,7 +144,8 @@ class Stream:
                     self._early.hear(self.core, round, outcome)
             else:
                 event = Advice(round, advice, outcome, kind, message.targets, message.revise)  # type: ignore[arg-type]
-                event.meta = meta
+                if meta is not None:
+                    event.meta = meta
                 if type(message) is Recorded:
                     event.published = message.prediction and replace(message.prediction, round=round)
                     event.shadow = message.shadow

@@ -121,17 +121,18 @@ class Core:
             awake = awake if model is before else None
         if awake is None:
             awake = model.stage(round, advice, outcome)
-        entry = Entry(round, advice, outcome)
+        if event.shadow:
+            model.hear_shadows(key, Entry(round, shadow=event.shadow))
+        prediction = model.advise(key, round, awake, outcome, event.published)
+        if event.meta is not None:
+            prediction = replace(prediction, meta=event.meta)
+        entry = Entry(round, advice, outcome, prediction)
         if event.revise or event.shadow:
             entry.revise, entry.shadow = event.revise, event.shadow
-            model.hear_shadows(key, entry)
-        entry.prediction = model.advise(key, round, awake, outcome, event.published)
-        if event.meta is not None:
-            entry.prediction = replace(entry.prediction, meta=event.meta)
         if self.journal.explains:
             model.explain(entry, awake)
         self.journal.record(key, entry)
-        return Result(entry.prediction, entry, model.take_remarks() if model.remarks else ())
+        return Result(prediction, entry, model.take_remarks() if model.remarks else ())
 
     def _advise_after_outcome(self, event: Advice) -> Result:
         """The advice brings an outcome, which may repeat or revise the one that came early."""
