@@ -2,6 +2,7 @@ import copy
 import gzip
 import pickle
 from decimal import Decimal
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -89,3 +90,11 @@ def test_an_inner_dictionary_may_be_reused():
     first = learner.predict(1, {"a": shares})
     shares.update(H=1.0, A=0.0)
     assert learner.predict(1, {"a": {"H": 0.25, "A": 0.75}}) == first
+
+
+def test_a_learner_saved_in_the_first_format_carries_on():
+    """It is `wm` after three rounds in which only ann was right, with a fourth open."""
+    learner, advice = Learner.load(Path(__file__).with_name("1.streamlearn")), {"ann": "up", "bob": "down"}
+    assert learner.predict(0, advice).probabilities == {"up": 0.5, "down": 0.5}
+    learner.learn(3, "up")
+    assert learner.predict(4, advice).probabilities == pytest.approx({"up": 16 / 17, "down": 1 / 17})

@@ -18,7 +18,7 @@ import msgspec
 import pytest
 
 from streamlearn.engine.engine import Engine
-from streamlearn.rules import RULES
+from streamlearn.kinds import KINDS
 from streamlearn.store.database import FILE, FORMAT_VERSION
 from streamlearn.store.store import Store
 from tests.support.rig import Rig
@@ -31,13 +31,18 @@ SCORES = (*COUNTS, "loss", "expected_loss", "regret")
 CLOCK = {"every": "10s", "horizon": "20s", "outcome": {"topic": "meter"}, "experts": {"f": {"topic": "f"}}}
 
 
-def message(kind, t):
+def message(kind, t, curve=False):
     def value(i):
         x = math.sin(t * (i + 1.3))
-        return {"label": "ab"[x > 0], "number": 5 + x, "distribution": {"a": abs(x), "b": 1 - abs(x)}}[kind]
+        said = {"label": "ab"[x > 0], "number": 5 + x, "distribution": {"a": abs(x), "b": 1 - abs(x)}}
+        said |= {"probability": abs(x), "quantiles": {"0.1": 4 + x, "0.9": 6 + x}}
+        return [said[kind], 5 - x] if curve else said[kind]
 
     advice = {f"e{i}": value(i) for i in range(min(t + 2, 5)) if (t + i) % 4}
-    outcome = 5 + math.cos(t) if kind == "number" else "ab"[t % 3 > 0]
+    outcome = {"label": "ab"[t % 3 > 0], "distribution": "ab"[t % 3 > 0], "probability": t % 2}
+    outcome = outcome.get(kind, 5 + math.cos(t))
+    if curve:
+        return [{"round": t, "targets": [t, t + 1], "advice": advice}, {"target": t - 1, "outcome": outcome}]
     return [{"round": t, "advice": advice}, {"round": t - 2, "outcome": outcome}]
 
 
@@ -45,7 +50,10 @@ def play(rig, streams, rounds):
     """The answers, each with its stream."""
     answers = []
     for t in rounds:
-        sent = {name: rig.send(message(section["kind"], t), name, now=t) for name, section in streams.items()}
+        sent = {
+            name: rig.send(message(section["kind"], t, name == "curves"), name, now=t)
+            for name, section in streams.items()
+        }
         sent["gathered"] = rig.send({"round": t // 3, "advice": {f"e{t % 3}": t + 0.5}}, "gathered", now=t)
         sent["clock"] = rig.observe("f", t, 5 * t) + rig.observe("meter", t + 1, 5 * t + 1)
         answers += [(name, answer) for name, some in sent.items() for answer in some]
@@ -60,7 +68,9 @@ def carry_on(folder, streams):
     """New rounds, then an old one again; gives their streams, the answers and the summaries."""
     rig = open_rig(folder, streams, 47.0)
     names, answers = map(list, zip(*play(rig, streams, range(10, 14)), strict=True))
-    answers += [rig.send(message(section["kind"], 3), name) for name, section in streams.items()]
+    answers += [
+        rig.send(message(section["kind"], 3, name == "curves"), name) for name, section in streams.items()
+    ]
     return names, answers, summaries_of(rig.engine)
 
 
@@ -87,10 +97,10 @@ def rounded(value):
     return json.loads(json.dumps(value), parse_float=lambda text: pytest.approx(float(text), abs=1e-9))
 
 
-@pytest.mark.parametrize("version", range(1, FORMAT_VERSION))
+@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
 def test_a_released_store_carries_on(tmp_path, version):
     streams, expected = unpacked(tmp_path, version)
-    (names, answers, summaries), changed = carry_on(tmp_path, streams), CHANGED_SINCE[version]
+    (names, answers, summaries), changed = carry_on(tmp_path, streams), CHANGED_SINCE.get(version, ())
     for name, answer, then in zip_longest(names, answers, expected[0]):  # the resent ones have no name
         assert name in changed or answer == rounded(then)
     assert_alike(expected[1], summaries, changed, COUNTS)
@@ -156,8 +166,12 @@ migration.migrate(db, in_place=True)
 
 if __name__ == "__main__":
     every = {
-        f"{rule.name}/{kind}": {"rule": rule.name, "kind": kind} for rule in RULES for kind in rule.kinds
+        f"{rule.name}/{name}": {"rule": rule.name, "kind": name}
+        for name, kind in KINDS.items()
+        for rule in kind.rules(kind.losses[0])
     }
+    every |= {"band": {"kind": "number", "quantiles": [0.1, 0.9]}, "curves": {"kind": "number"}}
+    every |= {"shadowed": {"kind": "number", "shadow": ["e2"]}}
     with tempfile.TemporaryDirectory() as name:
         first = open_rig(Path(name), every, 0.0)
         play(first, every, range(7))
