@@ -166,7 +166,7 @@ class Core:
             self._wait_for_rebuild()
         round, outcome, model = event.round, event.outcome, self.model
         unusual = round is None or event.revise or event.kind or event.meta is not None
-        if model is None or self.curves or unusual:
+        if model is None or self.curves or unusual or type(outcome) is list:
             return outcomes.settle(self, event)
         if (key := str(round)) not in model.open or (self.provisional and is_real_number(outcome)):
             return outcomes.settle(self, event)

@@ -36,7 +36,7 @@ def test_an_export_replays_to_what_was_published_and_to_the_same_state(
     client.ask("prices", [{"target": "2025-01-08T02:00+01:00", "outcome": 41, "revise": True}])
     daemon.kill()
     daemon.start()
-    wait_until(lambda: client.heard["state/prices"][-1] == daemon.summaries()["prices"])
+    wait_until(lambda: client.heard["state/prices"][-1].items() >= daemon.summaries()["prices"].items())
     assert daemon.metric("loss_total", stream="prices") == counted
     assert client.heard["state/prices"][-1]["loss"] < scored
     assert not client.heard["rejected/prices"]

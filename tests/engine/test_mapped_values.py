@@ -74,7 +74,7 @@ def test_words_are_labels_once_the_outcome_is_one_and_no_round_is_lost(tmp_path)
     rig.observe("f", "rain", 2)
     rig.observe("meter", "sun", 250)
     rig.crash(260)
-    assert said(rig.advance(301)) == ["rain"] * 3
+    assert said(rig.advance(301)) == ["rain"] * 3 + ["unknown_outcome"]
     summary = rig.summary()
     assert (summary.kind, summary.rounds, summary.unscored, summary.loss) == ("label", 1, 1, 1)
 

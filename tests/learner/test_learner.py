@@ -139,6 +139,7 @@ def test_a_value_that_contradicts_the_kind_is_never_read_as_something_else():
     numbers.predict(1, [1.5, 2.5])
     assert words.predict(2, {"ann": 0.4, "bob": "up"}).probabilities == {"up": 1}
     assert reason(words.learn, 1, 0.4) == reason(numbers.learn, 1, "up") == "unusable_outcome"
+    assert reason(words.learn, 1, ["up"]) == reason(numbers.learn, 1, [0.4]) == "wrong_kind"
     assert reason(numbers.predict, 2, [True, "up"]) == "no_advice"
     assert reason(numbers._core.take, Advice(3, {"0": 1.5}, None, "label")) == "wrong_kind"
 

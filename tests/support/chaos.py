@@ -16,7 +16,8 @@ LATE, AHEAD = 3, 300
 class Sender:
     """Sends advice, and each outcome a few rounds late. It resends only after the broker has died."""
 
-    def __init__(self, seed):
+    def __init__(self, seed, in_order=True):
+        self._harmless = () if in_order else ("unknown_round",)  # an outcome can overtake its advice
         self._source = simulate("market", 10**7, seed=seed)
         self._rounds, self.steps = [], []
         self.answers = {}
@@ -39,7 +40,7 @@ class Sender:
         del heard[:count]
         while self._answered + 1 in self.answers:
             self._answered += 1
-        assert not self.client.heard["rejected/s"]
+        assert not [one for one in self.client.heard["rejected/s"] if one["reason"] not in self._harmless]
 
     def pump(self, extend=True):
         """Returns whether everything is answered."""
@@ -70,7 +71,7 @@ def survive(folder, kills, broker_kills, cuts, seed, flags=(), broker=None, in_o
 
     Where the broker does not redeliver `in_order`, the replay is in the order that the daemon was given.
     """
-    rng, sender = random.Random(seed), Sender(seed)
+    rng, sender = random.Random(seed), Sender(seed, in_order)
     faults = ["kill"] * kills + ["broker"] * broker_kills + ["cut"] * cuts
     rng.shuffle(faults)
     broker = broker or Mosquitto(folder).start()
