@@ -16,7 +16,7 @@ arguments = parser.parse_args()
 
 print("| what | against | ratio |\n| --- | --- | ---: |")
 for suite in arguments.suites:
-    for what, peer, ratio, *_ in import_module(f"benchmarks.{suite}").measure(arguments.quick):
+    for what, peer, ratio in import_module(f"benchmarks.{suite}").measure(arguments.quick):
         print(
             f"| {what} | {peer} | {ratio:,.{0 if ratio >= 100 else 1 if ratio >= 10 else 2}f} |",
             flush=True,

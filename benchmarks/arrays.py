@@ -9,7 +9,7 @@ from benchmarks.peers import river_loop
 from streamlearn.kinds import KINDS
 from streamlearn.rules import RULES
 
-MAIN = {("rwm", "label"): 150, ("mlpol", "number"): 150, ("auto", "number"): 20}
+MAIN = [("rwm", "label"), ("mlpol", "number"), ("auto", "number")]
 HARDER = {"30% asleep": {"asleep": 0.3}, "24 rounds late": {"delay": 24}}
 
 
@@ -41,30 +41,29 @@ def one_at_a_time(rule, kind, experts, asleep=0.0):
 def measure_quantiles(cells):
     for experts in (10, 100):
         ratio = take_turns(replay("auto", "quantiles", experts, cells), river(experts))[0]
-        yield f"`replay`, auto, 23 levels, {experts} experts", "River, on single numbers", ratio, 1.5
+        yield f"`replay`, auto, 23 levels, {experts} experts", "River, on single numbers", ratio
         for rule in ("auto", "mlpol"):
             banded = replay(rule, "number", experts, cells, quantiles=[0.1, 0.9])
             ratio = take_turns(banded, replay(rule, "number", experts, cells))[0]
-            yield f"`replay`, {rule}, {experts} experts, with a band", "without that", ratio, 0.5
+            yield f"`replay`, {rule}, {experts} experts, with a band", "without that", ratio
 
 
 def measure(quick):
     cells = 2_000_000 if quick else 20_000_000
 
-    def against_river(what, ours, experts, target=None):
-        return f"{what}, {experts:,} experts", "River", take_turns(ours, river(experts))[0], target
+    def against_river(what, ours, experts):
+        return f"{what}, {experts:,} experts", "River", take_turns(ours, river(experts))[0]
 
-    for (rule, kind), target in MAIN.items():
+    for rule, kind in MAIN:
         for experts in (3, 10, 100, 1_000):
-            goal = {10: 2, 100: 5}.get(experts) if rule != "auto" else None
-            yield against_river(f"`Learner`, {rule}", one_at_a_time(rule, kind, experts), experts, goal)
+            yield against_river(f"`Learner`, {rule}", one_at_a_time(rule, kind, experts), experts)
         yield against_river(f"`Learner`, {rule}, 30% asleep", one_at_a_time(rule, kind, 10, 0.3), 10)
         for experts in (3, 10, 100, 1_000):
             usual = replay(rule, kind, experts, cells)
-            yield against_river(f"`replay`, {rule}", usual, experts, target if experts > 3 else None)
+            yield against_river(f"`replay`, {rule}", usual, experts)
             for how, options in HARDER.items() if experts > 3 and rule != "auto" else ():
                 ratio = take_turns(replay(rule, kind, experts, cells, **options), usual, turns=3)[0]
-                yield f"`replay`, {rule}, {experts:,} experts, {how}", "without that", ratio, 0.5
+                yield f"`replay`, {rule}, {experts:,} experts, {how}", "without that", ratio
     yield from measure_quantiles(cells)
     for rule in RULES:
         for kind in rule.kinds:

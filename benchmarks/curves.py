@@ -21,7 +21,7 @@ def on_arrays(rule, experts, cells):
         singles = timed(
             len(outcomes), lambda block=block: streamlearn.replay(advice, outcomes, rule=rule, block=block)
         )
-        yield f"`replay`, {rule}, {experts} experts, steps of curves", peer, take_turns(ours, singles)[0], 0.5
+        yield f"`replay`, {rule}, {experts} experts, steps of curves", peer, take_turns(ours, singles)[0]
 
 
 def as_curve(rounds):
@@ -50,7 +50,6 @@ def over_mqtt(total):
                 f"MQTT, curves{what} ({rate:,.0f} steps a second)",
                 f"single rounds ({theirs:,.0f})",
                 ratio,
-                5,
             )
 
 
@@ -70,8 +69,8 @@ def rolling(ticks, streams=200, steps=96):
             load.flat_out(payloads)
             seconds.append(time.perf_counter() - started)
         slowest, used = max(seconds[1:]), daemon.peak_memory()
-    yield f"{streams} streams of {steps} steps, the slowest tick ({slowest:.1f} s)", "5 s", 5 / slowest, 1
-    yield f"{streams} streams of {steps} steps, peak memory ({used / 1e6:.0f} MB)", "500 MB", 500e6 / used, 1
+    yield f"{streams} streams of {steps} steps, the slowest tick ({slowest:.1f} s)", "5 s", 5 / slowest
+    yield f"{streams} streams of {steps} steps, peak memory ({used / 1e6:.0f} MB)", "500 MB", 500e6 / used
 
 
 def measure(quick):

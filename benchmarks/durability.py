@@ -38,7 +38,6 @@ def measure(quick):
         f"{seen['rounds']:,} rounds through {faults}",
         "an undisturbed replay",
         seen["agreeing"] / seen["rounds"],
-        1,
     )
     for outcomes in (True, False):
         how = "" if outcomes else ", no outcomes"
@@ -51,5 +50,5 @@ def measure(quick):
             after = resident(daemon)
             late = min(restart_seconds(daemon) for _ in range(3))
         what = f"memory at {total:,} rounds{how} ({after / 1e6:.0f} MB)"
-        yield what, f"at {total // 10:,} ({before / 1e6:.0f} MB)", before / after, 0.9
-        yield f"restart after them{how} ({late:.1f} s)", f"after 10,000 ({early:.1f} s)", early / late, 0.5
+        yield what, f"at {total // 10:,} ({before / 1e6:.0f} MB)", before / after
+        yield f"restart after them{how} ({late:.1f} s)", f"after 10,000 ({early:.1f} s)", early / late

@@ -58,10 +58,10 @@ def measure(quick):
         for kind in ("label", "number"):
             small = write(folder / "small.csv", kind, 100)
             warm = seconds(*replay, small, repeats=7)
-            yield f"CLI, 100 rows of {kind}s", "`import numba, polars`", bare / warm, 0.4
+            yield f"CLI, 100 rows of {kind}s", "`import numba, polars`", bare / warm
             cold = seconds(*replay, small, NUMBA_CACHE_DIR=os.fspath(folder / kind))
-            yield f"CLI, the first run on {kind}s ({cold:.0f} s)", "a warm run", warm / cold, None
-        for suffix, peer, target in (("csv", "csv_and_river", 20), ("jsonl", "json_and_river", 4)):
+            yield f"CLI, the first run on {kind}s ({cold:.0f} s)", "a warm run", warm / cold
+        for suffix, peer in (("csv", "csv_and_river"), ("jsonl", "json_and_river")):
             path = write(folder / f"large.{suffix}", "number", rows)
             theirs, reader = seconds(sys.executable, "-m", "benchmarks.peers", peer, path), peer.split("_")[0]
             for rule, kind in (("auto", "number"), ("mlpol", "number"), ("rwm", "label")):
@@ -72,8 +72,7 @@ def measure(quick):
                     f"CLI, {rows:,} rows of {suffix}, {rule}",
                     f"`{reader}` and River",
                     theirs / ours,
-                    target,
                 )
             path.unlink()
         peak = peak_bytes(*replay, write(folder / "huge.csv", "number", 10 * rows))
-        yield f"CLI, peak memory at {10 * rows:,} rows ({peak / 1e6:.0f} MB)", "1 GB", 1e9 / peak, 1
+        yield f"CLI, peak memory at {10 * rows:,} rows ({peak / 1e6:.0f} MB)", "1 GB", 1e9 / peak

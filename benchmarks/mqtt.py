@@ -99,26 +99,25 @@ def measure(quick):
         plain = flat_out(peer, lambda: singly(whole(total // 16)))
         usual = flat_out(load, lambda: singly(whole(total)))
         ratio, ours, theirs = take_turns(usual, plain, TURNS)
-        yield f"MQTT, one round a message ({ours:,.0f} a second)", f"{PLAIN} ({theirs:,.0f})", ratio, 4
+        yield f"MQTT, one round a message ({ours:,.0f} a second)", f"{PLAIN} ({theirs:,.0f})", ratio
         with serving("raw_echo") as (echo, _):
             ratio, _, theirs = take_turns(usual, flat_out(echo, lambda: singly(whole(total))), TURNS)
-        yield "MQTT, one round a message", f"a raw-socket echo ({theirs:,.0f})", ratio, None
+        yield "MQTT, one round a message", f"a raw-socket echo ({theirs:,.0f})", ratio
         ratio, rate, _ = take_turns(flat_out(load, lambda: batched(whole(3 * total)), 500, ahead=8), plain)
-        yield f"MQTT, 500 rounds a message ({rate:,.0f} a second)", PLAIN, ratio, 40
+        yield f"MQTT, 500 rounds a message ({rate:,.0f} a second)", PLAIN, ratio
         ratio, theirs, latency = take_turns(median_latency(peer), median_latency(load), TURNS)
         what = f"MQTT, one at a time, median latency ({latency * 1e3:.2f} ms)"
-        yield what, f"{PLAIN} ({theirs * 1e3:.2f} ms)", ratio, 0.67
+        yield what, f"{PLAIN} ({theirs * 1e3:.2f} ms)", ratio
         with scraping(daemon):
             runs = [load.paced(singly(whole(total)), ours / 2) for _ in range(TURNS)]
         median = statistics.median(map(statistics.median, runs))
         slow = statistics.median(statistics.quantiles(run, n=100)[-1] for run in runs)
         what = f"MQTT, p99 latency at half load, with scrapes ({slow * 1e3:.1f} ms)"
-        yield what, f"its median ({median * 1e3:.1f} ms)", median / slow, 0.1
+        yield what, f"its median ({median * 1e3:.1f} ms)", median / slow
         yield (
             f"MQTT, resident memory ({resident(daemon) / 1e6:.0f} MB)",
             "250 MB",
             250e6 / resident(daemon),
-            1,
         )
         yield from _variations(plain, total // 2)
         with serving(settings='[defaults]\nwait_for = 5\ndeadline = "10s"\n') as (other, _):
@@ -127,15 +126,14 @@ def measure(quick):
                 "MQTT, messages from 5 separate senders",
                 "whole rounds",
                 take_turns(joined, usual, 3)[0],
-                0.8,
             )
         with serving() as (other, many):
             first = other.flat_out(singly(whole(10_000), 10_000))
-            yield "MQTT, the first round of each of 10,000 streams", "one stream", first / ours, None
+            yield "MQTT, the first round of each of 10,000 streams", "one stream", first / ours
             spread = flat_out(other, lambda: singly(whole(2 * total), 10_000))
-            yield "MQTT, over 10,000 streams", "one stream", take_turns(spread, usual, TURNS)[0], 0.6
+            yield "MQTT, over 10,000 streams", "one stream", take_turns(spread, usual, TURNS)[0]
             used = resident(many)
-        yield f"MQTT, resident memory with 10,000 streams ({used / 1e6:.0f} MB)", "500 MB", 500e6 / used, 1
+        yield f"MQTT, resident memory with 10,000 streams ({used / 1e6:.0f} MB)", "500 MB", 500e6 / used
     yield from _clocks(5 if quick else 20)
 
 
@@ -153,11 +151,10 @@ def _variations(plain, total):
                 f"MQTT, one round a message, {what}",
                 f"{PLAIN} on 10 labels",
                 take_turns(ours, plain, 3)[0],
-                None,
             )
     with serving() as (load, _):
         late = flat_out(load, lambda: singly(_late(total)), 0.5, per_answer=2)
-        yield "MQTT, each outcome sent alone, 24 rounds late", PLAIN, take_turns(late, plain, 3)[0], None
+        yield "MQTT, each outcome sent alone, 24 rounds late", PLAIN, take_turns(late, plain, 3)[0]
 
 
 def _late(total):
@@ -198,5 +195,5 @@ def _clocks(seconds, streams=1_000):
             time.sleep(0.005)
         counted = sorted(set(ticks))[2 : 2 + seconds]
         share, used = sum(map(ticks.count, counted)) / (seconds * streams), resident(daemon)
-    yield f"clocks, ticks of {streams:,} streams answered in {seconds} s", "all of them", share, 1
-    yield f"clocks, resident memory ({used / 1e6:.0f} MB)", "400 MB", 400e6 / used, 1
+    yield f"clocks, ticks of {streams:,} streams answered in {seconds} s", "all of them", share
+    yield f"clocks, resident memory ({used / 1e6:.0f} MB)", "400 MB", 400e6 / used

@@ -22,8 +22,8 @@ def seconds(revise, rounds):
 def compare(where, revise, total):
     one = statistics.median(seconds(revise, [total - BACK]) for _ in range(TURNS))
     many = statistics.median(seconds(revise, range(total - BACK, total)) for _ in range(TURNS))
-    yield f"{where}, revising {BACK:,} back in {total:,} rounds ({one:.3f} s)", "0.2 s", 0.2 / one, 1
-    yield f"{where}, {BACK:,} revisions at once ({many:.3f} s)", "one", one / many, 0.5
+    yield f"{where}, revising {BACK:,} back in {total:,} rounds ({one:.3f} s)", "0.2 s", 0.2 / one
+    yield f"{where}, {BACK:,} revisions at once ({many:.3f} s)", "one", one / many
 
 
 def measure(quick):
@@ -63,5 +63,4 @@ def measure(quick):
         f"MQTT, another stream's longest wait ({worst:.3f} s) while round 0 is revised ({took:.0f} s)",
         "1 s",
         1 / worst,
-        1,
     )

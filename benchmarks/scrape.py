@@ -1,11 +1,7 @@
-"""How long a scrape of many streams takes, and how much it delays predictions.
-
-python -m benchmarks.scrape [--quick]
-"""
+"""How long a scrape of many streams takes, and how much it delays predictions."""
 
 import socket
 import statistics
-import sys
 import tempfile
 import threading
 import time
@@ -61,8 +57,7 @@ def time_scrapes(daemon: Daemon, scrapes: int) -> list[float]:
     return seconds
 
 
-def measure(quick: bool) -> list[tuple[str, str, float, float]]:
-    """Rows of what, its limit, the limit over the measurement, and the target for that ratio."""
+def measure(quick: bool) -> list[tuple[str, str, float]]:
     streams, scrapes = (1_000, 5) if quick else (10_000, 20)
     with tempfile.TemporaryDirectory() as folder, ExitStack() as stack:
         broker = Mosquitto(folder)
@@ -84,11 +79,6 @@ def measure(quick: bool) -> list[tuple[str, str, float, float]]:
     scrape = statistics.median(scraping.result())
     slow = statistics.quantiles(round_trips, n=100, method="inclusive")[-1]
     return [
-        (f"a scrape of {streams:,} streams, median", f"{LONGEST_SCRAPE:g} s", LONGEST_SCRAPE / scrape, 1.0),
-        ("a prediction during scrapes, p99", f"{LONGEST_ROUND_TRIP:g} s", LONGEST_ROUND_TRIP / slow, 1.0),
+        (f"a scrape of {streams:,} streams, median", f"{LONGEST_SCRAPE:g} s", LONGEST_SCRAPE / scrape),
+        ("a prediction during scrapes, p99", f"{LONGEST_ROUND_TRIP:g} s", LONGEST_ROUND_TRIP / slow),
     ]
-
-
-if __name__ == "__main__":
-    for what, limit, ratio, target in measure(quick="--quick" in sys.argv):
-        print(f"{what:40} {limit:>8} {ratio:6.2f}× (target {target:g}×)")

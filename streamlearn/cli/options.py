@@ -25,7 +25,8 @@ def _learning(help: str, metavar: str = "X") -> Any:
 def learning(
     kind: Annotated[str | None, _learning("label, number, probability, distribution or quantiles.", "KIND")],
     rule: Annotated[
-        str | None, _learning("auto, rwm, wm, halving, mlpol, boa, ewa, fixed-share, ridge or mean.", "RULE")
+        str | None,
+        _learning("auto, rwm, wm, halving, mlpol, mlprod, boa, ewa, fixed-share, ridge or mean.", "RULE"),
     ],
     loss: Annotated[
         str | None, _learning("zero-one; square, absolute, percentage, pinball; brier, log.", "LOSS")
