@@ -78,7 +78,7 @@ def raw_echo(port):
     print("ready", flush=True)
     answer = b'{"round":1,"prediction":"up"}'
     while True:
-        ids = [packet_id for _, _, packet_id, _ in client.read()]
+        ids = [delivery[2] for delivery in client.read()]
         answers = [packets.publish(b"streamlearn/predictions/s", answer, one, False, True) for one in ids]
         client.socket.sendall(b"".join(answers) + packets.acknowledgements(ids))
 

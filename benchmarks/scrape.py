@@ -53,7 +53,7 @@ def time_scrapes(daemon: Daemon, scrapes: int) -> list[float]:
         started = time.perf_counter()
         text = daemon.get("/metrics")[1]
         seconds.append(time.perf_counter() - started)
-        assert "# TYPE streamlearn_expert_rounds_total" in text[-2_000_000:]
+        assert "# TYPE streamlearn_expert_rounds_total" in text
     return seconds
 
 
