@@ -94,8 +94,9 @@ class World(ExitStack):
         wait_until(is_heard, 300, f"round {round} of {stream}")
 
     def settle(self):
-        """Until everything sent is answered."""
-        self.wait_answered("a")
+        """Until everything sent is answered. A stream that is rebuilding can lag behind the others."""
+        for stream in STREAMS:
+            self.wait_answered(stream)
         wait_until(lambda: self.daemon.metric("streams_refused") == 0, 300, "parked predictions")
         self.daemon.wait_ready()
 
@@ -118,7 +119,7 @@ class World(ExitStack):
             if len(self.sent) % 10_000 == 0:
                 self.wait_sent()
         last = dict(sent)
-        for stream in ("a", *(name for name in last if name.startswith(("mean/", CURVES)))):
+        for stream in (*STREAMS, *(name for name in last if name.startswith(("mean/", CURVES)))):
             self._wait_for(stream, json.loads(last[stream])["round"])
 
     def predictions(self):
