@@ -92,9 +92,7 @@ class Replies:
             return asker
         gets_it_anyway = asker.topic == f"{engine.settings.prefix}/predictions/{stream}"
         if messages and not gets_it_anyway:
-            round = messages[0].round
-            round = round if len(str(round)) <= engine.settings.limits.name_length else None
-            engine.answers.reject(stream, Rejection(BAD_REPLY_TOPIC, detail, round, accepted=True))
+            engine.refuse(stream, Rejected(BAD_REPLY_TOPIC, detail), messages[0].round, accepted=True)
             engine.answers.release(now)
         return asker._replace(topic=None)
 

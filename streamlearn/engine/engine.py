@@ -153,7 +153,7 @@ class Engine:
         try:
             decoded = self._decode(payload)
         except Rejected as refusal:
-            self._refuse(name, refusal, None)
+            self.refuse(name, refusal, None)
             answers.release(now)
             return None
         for index, message in enumerate(decoded[done:] if isinstance(decoded, list) else (decoded,), done):
@@ -178,7 +178,7 @@ class Engine:
                 if type(message) is Malformed:
                     raise Rejected("bad_message", message.detail)
                 if type(message) is Misspelt:
-                    self._refuse(name, Rejected("unknown_field", message.detail), message.round, True)
+                    self.refuse(name, Rejected("unknown_field", message.detail), message.round, True)
                 if message.delete:
                     self.delete(name)
                     return None
@@ -188,7 +188,7 @@ class Engine:
                     stream = self._new_stream(name, self.checked)
                 prediction = stream.accept(message, now)
             except Rejected as refusal:
-                self._refuse(name, refusal, message.round)
+                self.refuse(name, refusal, message.round)
             if stream is not None:
                 self._after(stream)
         except NotYet:
@@ -282,7 +282,7 @@ class Engine:
         detail = f"a bug in streamlearn ({type(error).__name__}); the message is set aside in the store"
         self.answers.reject(name, Rejection("internal_error", detail, round))
 
-    def _refuse(self, name: str, refusal: Rejected, round: RoundId | None, accepted: bool = False) -> None:
+    def refuse(self, name: str, refusal: Rejected, round: RoundId | None, accepted: bool = False) -> None:
         too_long = round is not None and len(str(round)) > self.settings.limits.name_length
         round = None if too_long else round
         self.answers.reject(name, Rejection(refusal.reason, refusal.detail, round, accepted=accepted))
