@@ -5,29 +5,25 @@ oracles then get a job for each file. Figures are kept by stream, so the split i
 """
 
 import math
-import sys
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from msgspec.structs import replace
 
 from streamlearn.backtest.groups import HINDSIGHT, Comparison, FileStreams, Group
-from streamlearn.backtest.jobs import DayLate, Findings, Input, Job, LookBack, Survey, Trial, under
+from streamlearn.backtest.inputs import Input
+from streamlearn.backtest.jobs import DayLate, Findings, Job, LookBack, Survey, Trial, under
 from streamlearn.backtest.oracles import MOST_MIXED
 from streamlearn.backtest.stated_schedule import StatedSchedule
 from streamlearn.backtest.workers import Workers
-from streamlearn.errors import InputError, SettingsError
+from streamlearn.errors import InputError
 from streamlearn.kinds import KINDS
 from streamlearn.learner.history import Trace
 from streamlearn.learner.method import method_for
 from streamlearn.learner.schedule import Schedule
 from streamlearn.messages import Summary
-from streamlearn.recordings import ReadOptions
-from streamlearn.recordings.formats.source import copy_lines
 from streamlearn.settings import Settings
 
 Piece = tuple[Group, FileStreams, str]  # with a rule's name, or HINDSIGHT
@@ -53,9 +49,10 @@ class Comparer:
         self._play(
             [
                 (group, member, rule)
+                for input in reversed(inputs)  # the last are still open
                 for group in groups
+                if (member := group.files.get(input.name))
                 for rule in (HINDSIGHT, *self._rules(group))
-                for member in group.files.values()
                 if any(summary.rule != rule for summary in member.surveyed.values())
             ]
         )
@@ -115,7 +112,7 @@ class Comparer:
         return list(groups.values())
 
     def _play(self, pieces: list[Piece], points: int = 0) -> None:
-        # Every job reads its whole file, so streams are split only to give idle workers something to do.
+        # Every job goes through its whole file, so streams are split only to keep idle workers busy.
         shares = math.ceil(self.workers.count / len(pieces))
         owners, jobs = [], []
         for group, member, rule in pieces:
@@ -141,23 +138,3 @@ class Comparer:
             self.remarks.append(f"the oracles are charged for {extra:+,} rounds, compared with the rules")
         if not group.kind.drawn and any(len(one.experts) > MOST_MIXED for one in surveyed.values()):
             self.remarks.append(f"the best fixed mix is sought among a stream's {MOST_MIXED:,} best experts")
-
-
-@contextmanager
-def open_inputs(files: Sequence[str], options: ReadOptions) -> Iterator[list[Input]]:
-    """Standard input and pipes can be read only once, so they are copied."""
-    if len({Path(file).resolve() for file in files}) < len(files):
-        raise SettingsError("a file is given twice; its rounds would count double")
-    with ExitStack() as stack:
-        copies = {}
-        for file in filter(None, (*files, options.outcomes)):
-            if file == "-" or not (Path(file).is_file() or Path(file).is_dir()):
-                folder = stack.enter_context(TemporaryDirectory(prefix="streamlearn-"))
-                copies[file] = f"{folder}/{Path(file).name}"
-                try:
-                    pipe = sys.stdin.buffer if file == "-" else stack.enter_context(open(file, "rb"))
-                except OSError as error:
-                    raise InputError(f"{file}: cannot be read: {error.strerror}") from None
-                with open(copies[file], "wb") as copy:
-                    copy_lines(pipe, copy, "standard input" if file == "-" else file)
-        yield [Input("standard input" if f == "-" else f, f, options).moved(copies) for f in files]

@@ -8,7 +8,8 @@ from typing import Any
 from streamlearn.backtest.arrays import play
 from streamlearn.backtest.groups import HINDSIGHT, FileStreams, Group
 from streamlearn.backtest.in_memory import hold, log
-from streamlearn.backtest.jobs import Findings, Input, under
+from streamlearn.backtest.inputs import Input
+from streamlearn.backtest.jobs import Findings, under
 from streamlearn.backtest.oracles import look_back
 from streamlearn.backtest.oracles.reading import Collector
 from streamlearn.errors import InputError, SettingsError

@@ -10,7 +10,8 @@ from typing import Literal
 from msgspec import Struct
 
 from streamlearn.backtest import paste
-from streamlearn.backtest.jobs import Findings, Input
+from streamlearn.backtest.inputs import Input
+from streamlearn.backtest.jobs import Findings
 from streamlearn.backtest.oracles import Hindsight
 from streamlearn.kinds.kind import Kind
 from streamlearn.learner.history import Trace

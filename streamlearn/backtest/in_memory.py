@@ -3,7 +3,6 @@
 import logging
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -18,7 +17,7 @@ from streamlearn.kinds.values import as_label, as_number, brief, numeric, plain
 from streamlearn.learner.bulk import Played
 from streamlearn.learner.schedule import Schedule, TimedOutcomes
 from streamlearn.messages import RoundId
-from streamlearn.recordings.formats.in_memory import columns_from_arrays
+from streamlearn.recordings.formats.in_memory import columns_from_arrays, distinct
 from streamlearn.recordings.formats.units import MixedUnits, Units, is_no_reading
 from streamlearn.recordings.layout.not_advice import not_advice
 from streamlearn.settings import Learning, Limits
@@ -117,14 +116,15 @@ def _columns(advice: Any, outcomes: Any, labels: Sequence[Any] | None, settings:
         labels = [plain(label) for label in (range(advice.shape[2]) if labels is None else labels)]
         if len(labels) != advice.shape[2]:
             raise InputError(f"{len(labels)} labels were given for {advice.shape[2]} probabilities")
-        table = replace(columns_from_arrays(advice, _positions(outcomes, labels)), labels=labels)
+        table = columns_from_arrays(advice, _positions(outcomes, labels))
+        table = replace(table, labels=labels, spellings=labels)
     elif labels is not None or (table := columns_from_arrays(advice, outcomes)).advice.ndim == 3:
         raise InputError(
             "distributions and quantiles go with a NumPy array of rounds × experts × labels or levels"
         )
     if table.advice.dtype.char not in "?bBhHiIlLqQfd" or not table.advice.dtype.isnative:
         table = replace(table, advice=table.advice.astype(np.float64))
-    return table if settings.kind == "label" else _without_units(table)
+    return table if is_cube or settings.kind == "label" else _without_units(table)
 
 
 def _quantile_columns(advice: Any, outcomes: Any, levels: Sequence[float]) -> Columns:
@@ -169,15 +169,15 @@ def _warn_of_strangers(columns: Columns) -> None:
             log.warning("column %r is played as an expert, though %s", name, why)
 
 
-def _positions(outcomes: Any, labels: Sequence[Any]) -> list[float]:
+def _positions(outcomes: Any, labels: Sequence[Any]) -> NDArray[np.float64]:
     """Outcomes are labels or, where no label is a number, their positions."""
     places = {as_label(label, False): place for place, label in enumerate(labels)}
     if len(places) < len(labels) or None in places:
         raise InputError(f"the labels must be distinct words or numbers, not {brief(labels)}")
     if all(numeric(label) is None for label in places):
         places |= {str(place): place for place in range(len(labels))}
-    read = cache(lambda outcome: as_label(outcome, False))
-    names = list(map(read, np.asarray(outcomes, object).ravel().tolist()))
+    spellings, which = distinct(outcomes)
+    names = [as_label(outcome, False) for outcome in spellings]
     if strangers := set(names) - places.keys() - {None}:
         raise InputError(f"the outcome {strangers.pop()!r} is not among the labels {brief(labels)}")
-    return [places.get(name, np.nan) for name in names]
+    return np.array([places.get(name, np.nan) for name in names]).take(which)

@@ -1,15 +1,15 @@
-"""The pieces of a comparison. Each reads its own file, so any process can do any of them."""
+"""The pieces of a comparison. Each names its file, so any process can do any of them."""
 
 import logging
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass, field
 from tempfile import TemporaryFile
-from typing import Self
 
 from msgspec import structs
 
 from streamlearn.backtest.day_late import day_late
+from streamlearn.backtest.inputs import Input, OpenInputs
 from streamlearn.backtest.oracles import Hindsight, look_back
 from streamlearn.backtest.oracles.reading import Collector
 from streamlearn.backtest.replay import replay_recording
@@ -20,29 +20,8 @@ from streamlearn.kinds import KINDS
 from streamlearn.learner.history import Trace
 from streamlearn.learner.schedule import Schedule
 from streamlearn.messages import KindName, Summary
-from streamlearn.recordings import ReadOptions, open_recording
+from streamlearn.recordings import open_recording
 from streamlearn.settings import Learning, Settings, StreamSettings
-
-
-@dataclass(frozen=True)
-class Input:
-    """A file that can be read many times. `name` is what the user called it."""
-
-    name: str
-    path: str
-    options: ReadOptions
-
-    def paths(self) -> list[str]:
-        return [path for path in (self.path, self.options.outcomes) if path]
-
-    def moved(self, places: Mapping[str, str]) -> Self:
-        outcomes = places.get(self.options.outcomes or "", self.options.outcomes)
-        options = replace(self.options, outcomes=outcomes)
-        return replace(self, path=places.get(self.path, self.path), options=options)
-
-    def named(self, text: str) -> str:
-        """A message about a copy, as one about the original."""
-        return text.replace(self.path, self.name)
 
 
 @dataclass(frozen=True)
@@ -64,10 +43,15 @@ class Job:
     settings: Settings
     schedule: Schedule
 
-    def __call__(self) -> Findings:
+    def __call__(self, inputs: OpenInputs | None = None) -> Findings:
+        path, options = self.input.path, self.input.options
         try:
-            with open_recording(self.input.path, self.input.options) as recording:
-                return self.work(Run(recording, self.settings, self.schedule, self.input.options.stream))
+            with (
+                nullcontext(inputs.recording(self.input))
+                if inputs
+                else open_recording(path, options) as recording
+            ):
+                return self.work(Run(recording, self.settings, self.schedule, options.stream))
         except InputError as error:
             raise InputError(self.input.named(str(error))) from None
 

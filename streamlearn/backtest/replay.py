@@ -1,4 +1,4 @@
-"""Replay a recording: in bulk where it is a table of whole rounds, else message by message on the engine."""
+"""Replay a recording: in bulk where it holds plain rounds, else message by message on the engine."""
 
 from pathlib import Path
 
@@ -20,7 +20,7 @@ def replay_recording(run: Run, state_dir: Path | None = None) -> Backtest:
     backtest = None
     if state_dir is None and not any(section.wait_for or section.experts for section in sections):
         try:
-            backtest = play_chunks(run)
+            backtest = play_chunks(run, bool(as_recorded))
         except Irregular:
             run.start_again()
     if backtest is None:

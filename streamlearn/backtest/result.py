@@ -49,7 +49,7 @@ class ReplayResult:
         for played in self._again(rounds.player(with_weights=True)):
             rows = weights[played.row :][: len(played.slots.cells)]
             rows[:] = 0.0
-            rows[:, [columns[name] for name in played.model.combiner.roster.names]] = played.weights
+            rows[:, [columns[name] for name in played.model.combiner.roster.names]] = played.weights()
             rows[np.isnan(played.slots.prediction)] = np.nan
         weights = rounds.as_given(weights).swapaxes(1, -1)  # a curve's are experts × steps
         return rounds.frame.by_expert(weights) if rounds.frame else weights

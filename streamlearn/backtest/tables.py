@@ -8,6 +8,7 @@ from streamlearn.errors import InputError, Rejected
 from streamlearn.kinds.columns import Columns
 from streamlearn.kinds.inference import NUMBERS, Evidence, Finding, kind_of_curves, majority, shows_numbers
 from streamlearn.kinds.kind import Certainty
+from streamlearn.kinds.values import is_real_number
 from streamlearn.learner.bulk import BulkPlayer, Played
 from streamlearn.learner.curves.model import CurveModel
 from streamlearn.learner.curves.reading import check_length
@@ -35,6 +36,7 @@ class TablePlayer:
         self._settings, self._limits, self._schedule = settings, limits, schedule
         self._points, self._with_weights = history_points, with_weights
         self.streams: dict[str, BulkPlayer | Evidence] = {}
+        self._playing: BulkPlayer | None = None
         self.numeric: set[str] = set()  # those whose kind took a later row to see
         self.started_late = False  # some stream's first rows were refused, and then played under its kind
 
@@ -65,6 +67,9 @@ class TablePlayer:
             )
         self.streams[name] = player
         if isinstance(player, BulkPlayer) and not player.overturned:
+            if self._playing and self._playing is not player:
+                self._playing.rest()
+            self._playing = player
             for played in player.play(columns):
                 for remark in played.remarks:
                     notify(played.row, remark)
@@ -82,7 +87,8 @@ class TablePlayer:
         for row in range(len(columns)):
             advice, outcome = columns.row(row)
             try:
-                found = evidence.weigh(advice.values(), outcome, possible_kinds(settings))
+                at_hand = outcome if columns.arrivals is None else None
+                found = evidence.weigh(advice.values(), at_hand, possible_kinds(settings))
                 found = self._look_ahead(name, found, columns)
                 if isinstance(found, Evidence):
                     return found
@@ -119,7 +125,10 @@ class TablePlayer:
             return found
         rows = slice(None if isinstance(found, Evidence) else _GLANCE // len(columns.experts))
         cells = np.union1d(columns.advice[rows], columns.outcomes[rows])
-        if name in self.numeric or shows_numbers(map(columns.value, cells[np.isfinite(cells)].tolist())):
+        real = next(
+            (one for one in cells[np.isfinite(cells)].tolist() if is_real_number(columns.value(one))), None
+        )
+        if name in self.numeric or (real is not None and _is_written_so(columns, real)):
             self.numeric.add(name)
             return NUMBERS
         return found
@@ -146,6 +155,13 @@ class TablePlayer:
                 settings = self._settings(name)
                 summaries[name] = Summary(settings.kind, settings.rule, settings.loss)
         return summaries, traces
+
+
+def _is_written_so(columns: Columns, cell: float) -> bool:
+    """A line of JSON may have 7 where other lines' decimal points have made it 7.0."""
+    row = ((columns.advice == cell).any(axis=1) | (columns.outcomes == cell)).argmax()
+    advice, outcome = columns.row(int(row))
+    return shows_numbers((outcome, *advice.values()))
 
 
 def _overturned(player: BulkPlayer | Evidence) -> bool:

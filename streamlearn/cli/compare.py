@@ -10,8 +10,6 @@ from streamlearn.cli import options
 from streamlearn.errors import SettingsError
 
 if TYPE_CHECKING:
-    from rich.console import RenderableType
-
     from streamlearn.backtest.compare import Comparer
     from streamlearn.backtest.groups import Comparison
 
@@ -40,7 +38,8 @@ def compare(
     **flags: Any,
 ) -> None:
     """Rank every rule that fits, beside the plain vote or mean and the best choices in hindsight."""
-    from streamlearn.backtest.compare import Comparer, open_inputs
+    from streamlearn.backtest.compare import Comparer
+    from streamlearn.backtest.inputs import open_inputs
     from streamlearn.backtest.workers import open_workers
     from streamlearn.cli import show
     from streamlearn.cli.configure import load_settings, read_options
@@ -87,7 +86,7 @@ def _subject(comparison: "Comparison") -> str:
     )
 
 
-def _describe(comparison: "Comparison") -> list["RenderableType"]:
+def _describe(comparison: "Comparison") -> list[str]:
     from streamlearn.cli import show
 
     plain = next(standing for standing in comparison.ranking if standing.role == "baseline")
@@ -111,7 +110,7 @@ def _describe(comparison: "Comparison") -> list["RenderableType"]:
         )
         lines.append(f"The best expert is {first.best_expert}, {awake}{charged}.")
     table = show.table(("", "", "mean loss", f"against the {plain.name}", *covers), rows, words=2)
-    parts: list[RenderableType] = [f"{_subject(comparison)}\n", table, ""]
+    parts = [f"{_subject(comparison)}\n", table, ""]
     if len(comparison.step_rounds) > 1:
         parts += ["mean loss by step\n", _by_step(comparison), ""]
     parts += map(show.printable, lines)
@@ -122,7 +121,7 @@ def _describe(comparison: "Comparison") -> list["RenderableType"]:
     return parts
 
 
-def _by_step(comparison: "Comparison") -> "RenderableType":
+def _by_step(comparison: "Comparison") -> str:
     """A long curve's steps are pooled, some at a time."""
     from streamlearn.cli import show
 

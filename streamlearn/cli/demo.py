@@ -11,7 +11,7 @@ from streamlearn.cli.options import learning, with_flags
 from streamlearn.errors import StreamlearnError
 
 if TYPE_CHECKING:
-    from rich.console import RenderableType
+    from rich.text import Text
 
     from streamlearn.messages import Summary
 
@@ -71,8 +71,7 @@ def demo(
     show.show(f"market-rwm is the same market under rwm, which follows one drawn expert. {THE_DRAW}")
 
 
-def _view(summaries: "dict[str, Summary]", main: str) -> "RenderableType":
-    from rich.console import Group
+def _view(summaries: "dict[str, Summary]", main: str) -> "Text":
     from rich.text import Text
 
     from streamlearn.cli.show import figure, printable, table
@@ -90,4 +89,4 @@ def _view(summaries: "dict[str, Summary]", main: str) -> "RenderableType":
         lines[1] += f" against a bound of {now.regret_bound:.1f}  {bar(now.regret / now.regret_bound)}"
     others = [(name, one) for name, one in summaries.items() if name != main][:5]
     lines += [f"{printable(name)}: {printable(stream_verdict(one))}" for name, one in others]
-    return Group(table(("expert", "weight", "", "mistakes"), rows, words=2), Text("\n".join(lines)))
+    return Text("\n".join([table(("expert", "weight", "", "mistakes"), rows, words=2), *lines]))

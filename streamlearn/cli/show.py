@@ -10,9 +10,6 @@ import msgspec
 from streamlearn.messages import Summary
 
 if TYPE_CHECKING:
-    from rich.console import RenderableType
-    from rich.table import Table
-
     from streamlearn.backtest.stated_schedule import StatedSchedule
 
 _EXPERTS_SHOWN = 20
@@ -29,7 +26,8 @@ def remark(lines: Iterable[str]) -> None:
 
 def printable(text: object) -> str:
     """Control characters would move the cursor."""
-    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in str(text))
+    whole = str(text)
+    return whole if whole.isprintable() else "".join(c if c.isprintable() else repr(c)[1:-1] for c in whole)
 
 
 def figure(value: float | None) -> str:
@@ -51,26 +49,28 @@ def schedule_lines(schedule: "StatedSchedule", day_late: str | None) -> list[str
     return [f"Schedule: {schedule.text}.", *filter(None, [day_late])]
 
 
-def table(headers: Iterable[str], rows: Iterable[Iterable[object]], words: int = 1) -> "Table":
+def table(headers: Iterable[str], rows: Iterable[Iterable[object]], words: int = 1) -> str:
     """The first `words` columns are text; the rest are figures."""
-    from rich import box
-    from rich.table import Table
-    from rich.text import Text
-
-    made = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
-    for place, header in enumerate(headers):
-        made.add_column(Text(header), justify="left" if place < words else "right", overflow="fold")
-    for row in rows:
-        made.add_row(*(Text(printable(cell)) for cell in row))
-    return made
+    columns = []
+    for place, cells in enumerate(zip(headers, *rows, strict=True)):
+        texts = list(map(printable, cells))
+        widths = list(map(_width, texts))
+        pad, widest = str.ljust if place < words else str.rjust, max(widths)
+        columns.append([pad(text, len(text) + widest - its) for text, its in zip(texts, widths, strict=True)])
+    header, *body = map("   ".join, zip(*columns, strict=True))
+    return "\n".join([header, "-" * _width(header), *body])
 
 
-def show(*parts: "RenderableType") -> None:
-    from rich.console import Console
+def _width(text: str) -> int:
+    if text.isascii():
+        return len(text)
+    from rich.cells import cell_len
 
-    console = Console(markup=False, highlight=False, emoji=False, width=None if sys.stdout.isatty() else 200)
-    for part in parts:
-        console.print(part, soft_wrap=isinstance(part, str))
+    return cell_len(text)
+
+
+def show(*parts: str) -> None:
+    print(*parts, sep="\n", flush=True)
 
 
 def show_summaries(summaries: Mapping[str, Summary], as_json: bool) -> None:
@@ -106,7 +106,7 @@ def show_summaries(summaries: Mapping[str, Summary], as_json: bool) -> None:
         show(table(headers, rows, words=2))
 
 
-def describe_stream(name: str, summary: Summary) -> list["RenderableType"]:
+def describe_stream(name: str, summary: Summary) -> list[str]:
     from streamlearn.kinds import KINDS
     from streamlearn.report.verdicts import counts_mistakes, plain_name
 
@@ -147,7 +147,7 @@ def describe_stream(name: str, summary: Summary) -> list["RenderableType"]:
     ]
 
 
-def _shadows(summary: Summary, word: str) -> list["RenderableType"]:
+def _shadows(summary: Summary, word: str) -> list[str]:
     rows = [
         (
             name,

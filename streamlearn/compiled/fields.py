@@ -42,12 +42,18 @@ class Field:
         each = self.of.extent if self.of else {(): 1}
         return Counter({named + axes: count * times for axes, times in each.items()})
 
-    def __get__(self, view: "Fields", _: type) -> Any:
-        cells = view.cells_of(self)
-        return self.of(cells, view.shape) if self.of else cells if cells.ndim else cells.item()
+    def __get__(self, view: "Fields", owner: type) -> Any:
+        start, _, lengths = view.spans[self]
+        if not lengths and view.cells.ndim == 1:
+            return view.cells.item(start)
+        return self.of(view.cells_of(self), view.shape) if self.of else view.cells_of(self)
 
     def __set__(self, view: "Fields", value: Any) -> None:
-        view.cells_of(self)[...] = value
+        start, _, lengths = view.spans[self]
+        if lengths:
+            view.cells_of(self)[...] = value
+        else:
+            view.cells[..., start] = value
 
 
 def scalar(kept: bool = True) -> Any:
@@ -87,7 +93,7 @@ class Fields:
         views.register(cls)
 
     def __init__(self, cells: Floats, shape: Shape) -> None:
-        size, self._places = _layout(type(self), shape)  # type: ignore[arg-type]
+        size, self.spans = _layout(type(self), shape)  # type: ignore[arg-type]
         self.cells, self.shape = cells[..., :size], shape
 
     @classmethod
@@ -99,7 +105,7 @@ class Fields:
         return _layout(cls, shape)[1][cls.fields[name]][0]  # type: ignore[arg-type]
 
     def cells_of(self, field: Field) -> Floats:
-        start, stop, lengths = self._places[field]
+        start, stop, lengths = self.spans[field]
         if not lengths:
             return self.cells[..., start]
         cells = self.cells[..., start:stop]

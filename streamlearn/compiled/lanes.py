@@ -5,6 +5,7 @@
 leftovers, and its sums depend on the processor. Arrays are padded to whole lanes with experts who never wake.
 """
 
+import ctypes
 import math
 import operator
 from collections.abc import Callable
@@ -30,7 +31,7 @@ def aligned_zeros(*shape: int) -> NDArray[np.float64]:
     if not (size := math.prod(shape)):
         return np.zeros(shape)
     memory = np.zeros(size + LANES)
-    start = -memory.__array_interface__["data"][0] // 8 % LANES
+    start = -ctypes.addressof(ctypes.c_char.from_buffer(memory.data)) // 8 % LANES
     return memory[start : start + size].reshape(shape)
 
 

@@ -2,8 +2,9 @@
 
 It works on a stream's memory (a `Round`, then the rule's `State`) and a window: a ring of slots (a power of
 two; one, when live), each followed by the rule's notes. It predicts rounds `predicted` to `stop`, and learns
-rounds from `learnt` on as their outcomes are revealed: `block` at a time, `delay` rounds late. Every pass
-weighs and forecasts at the same place, so any way of cutting a stream into calls gives the same bits.
+rounds from `learnt` on as their outcomes are revealed: `block` at a time, `delay` rounds late. Outcomes that
+keep to no such schedule are listed in `due`. Every pass weighs and forecasts at the same place, so any way of
+cutting a stream into calls gives the same bits.
 
 A curve is played as one round for each of its steps. A rule that runs apart forecasts each twice, from the
 state that all steps share and from the step's own, and its mixer makes one forecast of the two.
@@ -17,6 +18,7 @@ from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 from numba import types
+from numpy.typing import NDArray
 
 from streamlearn.compiled.cache import build, compiled, source_fingerprint
 from streamlearn.compiled.fields import EXPERTS, OUTPUTS, WIDTH, Fields, Floats, array, scalar
@@ -27,15 +29,18 @@ if TYPE_CHECKING:
     from streamlearn.kinds.kind import Kind
     from streamlearn.rules.rule import Round, Rule
 
-# (memory, window, predicted, stop, learnt, delay, block) -> the rounds scored so far, or UNSCORED
-Loop = Callable[[Floats, Floats, int, int, int, int, int], int]
+Due = NDArray[np.int64]  # in the order of learning: a round, and how many are predicted by then
+# (memory, window, predicted, stop, learnt, delay, block, due) -> the rounds scored so far, or UNSCORED
+Loop = Callable[[Floats, Floats, int, int, int, int, int, Due], int]
+NONE_DUE = np.zeros((0, 2), np.int64)
+NEVER = 2**60  # as a delay
 ONLY_WEIGH = -1  # as `stop`: fill the weights for the first slot's experts, and play nothing
 UNSCORED = -1  # an outcome had no loss
 
 # A driver may set this to have a rule and kind compiled by another process; it raises `Compiling` meanwhile.
 compile_elsewhere: Callable[[str, str, bool], None] | None = None
 
-_SIGNATURE = types.int64(types.float64[::1], types.float64[:, ::1], *[types.int64] * 5)
+_SIGNATURE = types.int64(types.float64[::1], types.float64[:, ::1], *[types.int64] * 5, types.int64[:, ::1])
 
 
 class Slot(Fields):
@@ -54,6 +59,7 @@ class Account(Fields):
 
     loss: float = scalar()  # NaN until it is scored
     baseline_loss: float = scalar()
+    correction: float = scalar()
     weights: Floats = array(EXPERTS)  # those that made the prediction
 
 
@@ -147,7 +153,14 @@ def loop_for(rule: Rule, kind: type[Kind]) -> Loop:
     fingerprint = source_fingerprint(judge, weigh, update, round_type.recent)
 
     def play(
-        memory: Floats, window: Floats, predicted: int, stop: int, learnt: int, delay: int, block: int
+        memory: Floats,
+        window: Floats,
+        predicted: int,
+        stop: int,
+        learnt: int,
+        delay: int,
+        block: int,
+        due: Due,
     ) -> int:
         _ = fingerprint
         sizes = round_type(memory, (0, 0, 0))
@@ -163,10 +176,17 @@ def loop_for(rule: Rule, kind: type[Kind]) -> Loop:
         account_at = int(round.row_length)
         accounts = window.shape[1] > account_at
         revealed = max(predicted - delay, 0) // block * block
-        weighed, count, unscored = -1, 0.0, False  # `round` is up to date for the round `weighed`
-        while learnt < revealed or predicted < stop or stop == ONLY_WEIGH:
-            learning = learnt < revealed
-            now = learnt if learning else predicted
+        weighed, count, unscored = NEVER, 0.0, False  # `round` is up to date for the round `weighed`
+        turn = 0
+        while True:
+            if learnt < revealed:
+                learning, now, learnt = True, learnt, learnt + 1
+            elif turn < len(due) and due[turn, 1] <= predicted:
+                learning, now, turn = True, due[turn, 0], turn + 1
+            elif predicted < stop or stop == ONLY_WEIGH:
+                learning, now = False, predicted
+            else:
+                break
             row = window[now & last_slot]
             slot = Slot(row, shape)
             if apart:
@@ -195,7 +215,6 @@ def loop_for(rule: Rule, kind: type[Kind]) -> Loop:
                 if stop == ONLY_WEIGH:
                     break
             if learning:
-                learnt += 1
                 if count == 0 or slot.outcome != slot.outcome:
                     continue
                 if not scorable(round, slot.outcome):
@@ -224,7 +243,7 @@ def loop_for(rule: Rule, kind: type[Kind]) -> Loop:
                 revealed += block
             if accounts:
                 account = Account(row[account_at:], shape)
-                account.loss = np.nan
+                account.loss, account.correction = np.nan, round.correction
                 copy(len(round.weights), round.weights, account.weights)
             if count == 0:
                 slot.prediction = np.nan

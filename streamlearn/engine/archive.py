@@ -24,6 +24,9 @@ class StreamArchive(Journal, Protocol):
 
     name: str
 
+    def record_all(self, keys: list[str], entries: list[Entry]) -> None:
+        """Of single rounds."""
+
     def save(self, snapshot: bytes, rounds: dict[str, bytes], afresh: bool) -> None:
         """The stream's state as of its last entry. Unless `afresh`, a round saved before keeps its place."""
 

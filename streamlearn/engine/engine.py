@@ -7,7 +7,7 @@ One message's failure, even a bug, touches no other.
 
 import heapq
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from math import inf
 
 import msgspec
@@ -15,10 +15,12 @@ from msgspec import Struct
 
 from streamlearn.engine.answers import Answers, Counters
 from streamlearn.engine.archive import Archive, StreamArchive
+from streamlearn.engine.batches import Stretches
 from streamlearn.engine.checked_settings import CheckedSettings, check_settings
 from streamlearn.engine.decoding import Decoder, Malformed, Misspelt
 from streamlearn.engine.stream import Stream, Tap
 from streamlearn.errors import NotYet, Rejected, SettingsError, StoreError
+from streamlearn.learner.block import PlainMessage
 from streamlearn.learner.roster import check_name
 from streamlearn.messages import Message, Prediction, Rejection, RoundId
 from streamlearn.settings import Learning, Limits, Settings, size_in_bytes
@@ -149,25 +151,59 @@ class Engine:
 
         Returns None or, if it must wait for a compiler or a rebuild, how many of its messages are done.
         """
-        answers, predictions, stopped = self.answers, [], None
+        answers, stopped = self.answers, None
+        answer: Prediction | list[Prediction] | None = None
         try:
             decoded = self._decode(payload)
         except Rejected as refusal:
             self.refuse(name, refusal, None)
-            answers.release(now)
-            return None
-        for index, message in enumerate(decoded[done:] if isinstance(decoded, list) else (decoded,), done):
-            try:
-                answer = self.accept(name, message, now)
-            except NotYet:
-                stopped = index
-                break
-            if answer:
-                predictions.append(answer)
+        else:
+            if isinstance(decoded, list):
+                answer, stopped = self._accept_batch(name, decoded, now, done)
+                answer = answer if answer or stopped is None else None
+            else:
+                try:
+                    answer = self.accept(name, decoded, now)
+                except NotYet:
+                    stopped = done
         answers.release(now)
-        if predictions or (stopped is None and isinstance(decoded, list)):
-            answers.ready.append((name, predictions if isinstance(decoded, list) else predictions[0]))
+        if answer is not None:
+            answers.ready.append((name, answer))
         return stopped
+
+    def _accept_batch(
+        self, name: str, batch: list[Message], now: float, done: int
+    ) -> tuple[list[Prediction], int | None]:
+        predictions, stretches = list[Prediction](), Stretches(batch)
+        while done < len(batch):
+            if (stream := self.streams.get(name)) and (plain := stretches.at(done)):
+                count, answered = self._accept_block(stream, plain, now)
+                if count:
+                    done += count
+                    predictions += answered
+                    stretches.succeeded()
+                    continue
+            try:
+                predictions += filter(None, [self.accept(name, batch[done], now)])
+            except NotYet:
+                return predictions, done
+            done += 1
+        return predictions, None
+
+    def _accept_block(
+        self, stream: Stream, plain: Iterable[PlainMessage], now: float
+    ) -> tuple[int, list[Prediction]]:
+        self.archive.now = now
+        try:
+            count, predictions = stream.accept_block(plain, now)
+        except StoreError:
+            raise
+        except Exception:  # its messages now go one by one, so only the one at fault is set aside
+            logging.getLogger("streamlearn").exception("stream %r tripped a bug in a batch", stream.name)
+            self._put_back(stream)
+            return 0, []
+        self._after(stream)
+        return count, predictions
 
     def accept(self, name: str, message: Message, now: float) -> Prediction | None:
         """Take one message. Its prediction is returned; its rejections join `answers`."""
@@ -276,11 +312,14 @@ class Engine:
         """Keep a message that tripped a bug, and put its stream back as the journal has it."""
         self.archive.set_aside(name, message, error)
         if stream := self.streams.get(name):
-            stream = self._recover(stream.archive)
-            stream.assemble_with(self.checked, self.archive.now)
-            self._after(stream)
+            self._put_back(stream)
         detail = f"a bug in streamlearn ({type(error).__name__}); the message is set aside in the store"
         self.answers.reject(name, Rejection("internal_error", detail, round))
+
+    def _put_back(self, stream: Stream) -> None:
+        stream = self._recover(stream.archive)
+        stream.assemble_with(self.checked, self.archive.now)
+        self._after(stream)
 
     def refuse(self, name: str, refusal: Rejected, round: RoundId | None, accepted: bool = False) -> None:
         too_long = round is not None and len(str(round)) > self.settings.limits.name_length

@@ -48,5 +48,9 @@ class EarlyOutcomes:
         self._oldest, self._newest = self._oldest or str(round), str(round)
         if rounds - self._met_at <= _HABIT or not (rounds or core.newest_open(1)):
             return
-        detail = f"the outcome {brief(outcome)} waits for advice: no round has this id. Is it mistyped?"
-        self._answers.reject(core.stream, Rejection("unknown_round", detail, round, accepted=True))
+        self._answers.reject(core.stream, unknown_round(round, outcome))
+
+
+def unknown_round(round: RoundId | None, outcome: object) -> Rejection:
+    detail = f"the outcome {brief(outcome)} waits for advice: no round has this id. Is it mistyped?"
+    return Rejection("unknown_round", detail, round, accepted=True)

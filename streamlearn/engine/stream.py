@@ -1,6 +1,6 @@
 """One stream in the engine: turns messages, deadlines and ticks into events for its core."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from math import inf
 from typing import Any
 
@@ -17,6 +17,7 @@ from streamlearn.engine.silence import Silence
 from streamlearn.errors import NotYet, Rejected, StoreError
 from streamlearn.kinds.values import name_experts
 from streamlearn.learner import snapshot
+from streamlearn.learner.block import WORTH_A_BLOCK, Block, PlainMessage, takes_blocks
 from streamlearn.learner.core import Core
 from streamlearn.learner.events import Advice, Cancel, Declare, Entry, Event, Outcome, Promote, Result, Retire
 from streamlearn.learner.roster import check_experts
@@ -160,6 +161,24 @@ class Stream:
         elif message.retire and (entry := self.take(Retire(message.retire)).entry) and self.clock:
             self.clock.forget(entry.retire or [])
         return result.prediction
+
+    def accept_block(self, messages: Iterable[PlainMessage], now: float) -> tuple[int, list[Prediction]]:
+        """As many of them as are usual, at once: how many, and their predictions."""
+        if self.assembles or self._tap or not takes_blocks(self.core):
+            return 0, []
+        if (count := (block := Block(self.core)).stage(messages)) < WORTH_A_BLOCK:
+            return 0, []
+        predictions = block.play()
+        self.archive.record_all(block.keys, block.entries)
+        for remark in block.remarks():
+            self._answers.reject(self.name, remark)
+        for entry in block.entries:
+            if self.silence.full_round == now:
+                break
+            self.silence.hear(entry, self.core, now)
+        self.latest = predictions[-1] if predictions else self.latest
+        self.last_input, self._now, self.touched = now, now, True
+        return count, predictions
 
     def _advice_in(self, message: Message) -> dict[str, Any] | None:
         advice = message.advice

@@ -93,7 +93,9 @@ class Banded(Number):
     def furnish(self, round: Any) -> None:
         round.levels.fill(self.levels)
 
-    def describe(self, round: RoundId, prediction: float, expert: str | None, forecast: Any) -> Prediction:
+    def describe(
+        self, round: RoundId, prediction: float, expert: str | None, forecast: list[float]
+    ) -> Prediction:
         if not forecast[_PUBLISHED]:
             return Prediction(round, prediction)
         return Prediction(round, prediction, None, None, self.by_level(forecast[_QUANTILES:]))

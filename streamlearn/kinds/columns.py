@@ -21,8 +21,8 @@ class Columns:
     """Rounds in order. NaN is a sleeper in `advice`, and no outcome in `outcomes`.
 
     Cells are the numbers themselves or, when there are `spellings`, positions in that list. Advice with a
-    third axis has `labels` for it, and then an outcome is a position among those. Or it has ascending
-    `levels`, and then only the outcomes may be spelt.
+    third axis has `labels` or ascending `levels` for it, and then only the outcomes are spelt: with labels,
+    always. Where such advice has an `original`, NaN may also be a label that the expert left out.
     """
 
     experts: Sequence[str]
@@ -35,18 +35,20 @@ class Columns:
     original: Callable[[int], Row] | None = None  # where a row has an order and spellings of its own
     # For each round, how many of those just before it must still keep their outcomes hidden.
     hidden: NDArray[np.int64] | None = None
+    # Or, for each round, the lines of a recording on which its advice and its outcome come.
+    arrivals: NDArray[np.int64] | None = None
     steps: int = 0  # unless 0, each so many rows are the steps of one curve
     namer: Namer | None = None  # for a history; it is given once the rows are final
 
     def __len__(self) -> int:
         return len(self.outcomes)
 
-    def take(self, rows: NDArray[np.integer]) -> Self:
-        whole = self.original
-        original = whole and (lambda row: whole(int(rows[row])))
-        hidden = None if self.hidden is None else self.hidden[rows]
+    def take(self, rows: NDArray[np.integer] | slice) -> Self:
+        whole, places = self.original, range(len(self))[rows] if isinstance(rows, slice) else rows
+        original = whole and (lambda row: whole(int(places[row])))
+        arrays = {name: getattr(self, name) for name in ("advice", "outcomes", "hidden", "arrivals")}
         return replace(
-            self, advice=self.advice[rows], outcomes=self.outcomes[rows], original=original, hidden=hidden
+            self, original=original, **{n: one[rows] for n, one in arrays.items() if one is not None}
         )
 
     def only(self, wanted: Callable[[str], bool]) -> Self:
@@ -69,17 +71,15 @@ class Columns:
         if self.original:
             return self.original(row)
         cells, outcome = zip(self.experts, self.advice[row].tolist(), strict=True), float(self.outcomes[row])
+        happened = None if isnan(outcome) else self.value(outcome)
         if self.levels:
-            happened = None if isnan(outcome) else self.value(outcome)
             named = list(map(repr, self.levels))
             quantiles = {n: {k: x for k, x in zip(named, row, strict=True) if x == x} for n, row in cells}
             return {n: one for n, one in quantiles.items() if one}, happened
         if self.labels:
             given = ((name, shares) for name, shares in cells if not all(map(isnan, shares)))
-            advice = {name: dict(zip(self.labels, shares, strict=True)) for name, shares in given}
-            return advice, None if isnan(outcome) else self.labels[int(outcome)]
-        said = {name: self.value(cell) for name, cell in cells if cell == cell}
-        return said, None if isnan(outcome) else self.value(outcome)
+            return {name: dict(zip(self.labels, shares, strict=True)) for name, shares in given}, happened
+        return {name: self.value(cell) for name, cell in cells if cell == cell}, happened
 
     def curve(self, row: int) -> tuple[dict[str, list[Any]], list[Any]]:
         """The advice and outcomes of the curve that starts at this row."""
@@ -99,7 +99,7 @@ class Columns:
         return bool(np.isin(sample[~np.isnan(sample)], np.arange(-1, LARGEST_CLASS_ID + 1)).all())
 
     def spelt_out(self) -> Self:
-        """With the distinct numbers as spellings."""
+        """With its distinct values, and no others, as spellings."""
         cells: NDArray[Any] = np.column_stack([self.advice, self.outcomes])
         values, inverse = np.unique(cells, return_inverse=True)
         positions = np.where(np.isnan(cells), nan, inverse.reshape(cells.shape))

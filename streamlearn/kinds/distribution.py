@@ -1,20 +1,21 @@
 """Distribution streams: the forecast is a mixture, and the prediction its likeliest label."""
 
+import operator
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
-from math import nan
+from itertools import count
 from typing import Any
 
 import numpy as np
 
-from streamlearn.compiled import Floats, compiled
+from streamlearn.compiled import Floats, compiled, highest, where, wide
 from streamlearn.compiled.fields import Shape
-from streamlearn.compiled.loader import ODD, Cells
+from streamlearn.compiled.loader import Cells
 from streamlearn.compiled.loop import Slot
 from streamlearn.kinds.columns import Columns
-from streamlearn.kinds.kind import Verdict
+from streamlearn.kinds.keyed import keyed_packer
+from streamlearn.kinds.kind import Packer, Verdict
 from streamlearn.kinds.number import forecast
-from streamlearn.kinds.values import as_distribution, as_label, rounding_slack
+from streamlearn.kinds.values import as_distribution, as_label, rounding_slack, total_of
 from streamlearn.kinds.vocabulary import Vocabulary
 from streamlearn.messages import Prediction, RoundId
 from streamlearn.rules.losses import Loss, distribution_loss, distribution_slope, log_loss
@@ -47,9 +48,38 @@ def judge(round: Round, slot: Slot, draws: bool) -> Verdict:
     return loss, loss, baseline, loss - distribution_loss(round, round.forecast, y)
 
 
+@compiled
+def shares(advice: Floats, ordered: Floats, gaps: bool) -> bool:
+    """What `as_distribution` does, to each expert of a table's row. With `gaps`, NaN is a share of 0."""
+    labels, groups, faults = len(advice), len(wide(advice[0])), 0.0
+    for k in range(labels):
+        for i in range(groups):
+            share = wide(advice[k])[i]
+            wide(ordered[k])[i] = where(share == share, share, 0.0)
+    for gap in range(labels - 1, 0, -1):  # Pratt's sorting network: the gaps are products of 2s and 3s
+        for k in range(0 if 6**24 % gap else labels - gap):
+            low, high = wide(ordered[k]), wide(ordered[k + gap])
+            for i in range(groups):
+                low[i], high[i] = min(low[i], high[i]), max(low[i], high[i])
+    for i in range(groups):
+        first = wide(advice[0])[i]
+        total, given = wide(ordered[0])[i], where(first == first, 1.0, 0.0)
+        for k in range(1, labels):
+            share = wide(advice[k])[i]
+            total += wide(ordered[k])[i]
+            given += where(share == share, 1.0, 0.0)
+        is_odd = (abs(total - 1.0) > rounding_slack(given)) | (wide(ordered[0])[i] < 0)
+        is_odd = is_odd | (given < (0 if gaps else labels))
+        faults = max(faults, where(is_odd, given, 0.0))
+        for k in range(labels):
+            share = wide(advice[k])[i]
+            wide(advice[k])[i] = where(share == share, share, 0.0) / total  # a sleeper's is 0 / 0
+    return not highest(faults)
+
+
 class Distribution(Vocabulary):
     name = "distribution"
-    plural = "distributions"
+    plural, has_axis = "distributions", True
     expected = "a distribution (probabilities by label that sum to 1)"
     default_rule = "auto"
     losses = ("brier", "log")
@@ -76,26 +106,30 @@ class Distribution(Vocabulary):
             for label, probability in shares.items():
                 cells[codes[label] * stride + column] = probability  # type: ignore[call-overload]
 
-    def prepare(self, columns: Columns) -> Columns:
-        """Each distribution as `as_distribution` gives it; odd for any that it would refuse."""
-        if not columns.labels:
-            return columns
-        shares = columns.advice.astype(np.float64)
-        with np.errstate(all="ignore"):
-            totals = np.sort(shares).cumsum(axis=2)[:, :, -1:]
-            usable = np.abs(totals - 1.0) <= rounding_slack(shares.shape[2])
-            usable &= (shares >= 0).all(2, keepdims=True)
-            odd = np.where(np.isnan(shares).all(2, keepdims=True), nan, ODD)
-            return replace(columns, advice=np.where(usable, shares / totals, odd))
+    def packer(self, experts: int) -> tuple[Packer, Any] | None:
+        slack = rounding_slack(self.outputs())
+
+        def normalised(said: Floats) -> Floats | None:
+            totals = [total_of(one, slack) if one[0] == one[0] else 1.0 for one in said.tolist()]
+            return None if None in totals or (said < 0).any() else said / np.array(totals)[:, None]
+
+        codes = (self.settled_code(as_label(one, self.case_sensitive)) for one in self.spellings)
+        is_settled = all(map(operator.eq, codes, count()))
+        return keyed_packer(self.spellings, experts, normalised) if is_settled else None
 
     def places(self, labels: Sequence[Any]) -> list[int]:
         return [self.codes[as_label(label, self.case_sensitive) or ""] for label in labels]
 
     def cells(self, columns: Columns) -> Cells | None:
-        if not 0 < len(columns.labels) <= self.settled():
+        if not columns.labels or columns.spellings is None:
             return None
-        codes = np.array(self.places(columns.labels), np.float64)
-        return Cells(columns.advice, columns.outcomes, codes[:0], codes, places=np.argsort(codes).tolist())
+        places = [-1] * self.outputs()
+        for place, spelling in enumerate(columns.labels):
+            if (code := self.settled_code(as_label(spelling, self.case_sensitive))) is not None:
+                places[code] = place
+        unknown = sorted(set(range(len(columns.labels))).difference(places))
+        codes, gaps = self.codes_of(columns.spellings)[1], columns.original is not None
+        return Cells(columns.advice, columns.outcomes, codes[:0], codes, 0, places, unknown, shares, gaps)
 
     def score_shadow(self, round: Round, said: Any, outcome: Any) -> tuple[float, ...]:
         labels, truth = sorted(said), self.label(outcome)
@@ -107,6 +141,8 @@ class Distribution(Vocabulary):
     ) -> float:
         return distribution_loss(round, forecast, int(outcome))
 
-    def describe(self, round: RoundId, prediction: float, expert: str | None, forecast: Any) -> Prediction:
-        probabilities = dict(zip(self.texts, forecast.tolist(), strict=False))
+    def describe(
+        self, round: RoundId, prediction: float, expert: str | None, forecast: list[float]
+    ) -> Prediction:
+        probabilities = dict(zip(self.texts, forecast, strict=False))
         return Prediction(round, self.spellings[int(prediction)], None, probabilities)

@@ -1,7 +1,7 @@
 """Which kind a stream is, going by what its experts say. This is the only place that tells."""
 
-from collections import Counter
 from collections.abc import Collection, Iterable
+from itertools import filterfalse
 from typing import Any
 
 from msgspec import Struct
@@ -57,8 +57,11 @@ def widest(possible: list[type[Kind]]) -> list[type[Kind]]:
 
 def majority(advice: Iterable[Any]) -> type[Kind] | None:
     """So that one expert's "n/a" does not decide a stream's kind."""
-    votes = Counter(next((kind for kind in KINDS.values() if kind.recognises(one)), None) for one in advice)
-    winner = max(KINDS.values(), key=votes.__getitem__)
+    votes, rest = dict.fromkeys(KINDS.values(), 0), list(advice)
+    for kind in KINDS.values():  # a value speaks for the first that recognises it
+        others = list(filterfalse(kind.recognises, rest))
+        votes[kind], rest = len(rest) - len(others), others
+    winner = max(votes, key=votes.__getitem__)
     return winner if votes[winner] else None
 
 

@@ -22,7 +22,7 @@ from streamlearn.settings import Learning, Limits
 Verdict = tuple[float, float, float, float]
 Excuses = dict[str, tuple[str, str]]  # why each of these experts must sleep: a reason and its detail
 Chart = Literal["labels", "line", "dots"]  # how outcomes are drawn
-Packer = Callable[[Any, Any], bytes | None]
+Packer = Callable[[Any, Any], Any]
 
 
 class Certainty(StrEnum):
@@ -52,6 +52,7 @@ class Kind(ABC):
     counts_mistakes: ClassVar[bool] = False
     answers_with_a_number: ClassVar[bool] = False  # and its outcomes are numbers
     drawn: ClassVar[bool] = False  # whether advice can only be drawn from, not mixed
+    has_axis: ClassVar[bool] = False  # whether one expert's advice is several values, by label or level
     has_curves: ClassVar[bool] = False  # whether advice may be a list, with a value for each step
     surprise: ClassVar[float] = 1.0  # a loss that one rare outcome can bring; 0 if that depends on the units
     extras: ClassVar[tuple[str, ...]] = ()  # settings that add to each answer, and change no prediction
@@ -127,7 +128,8 @@ class Kind(ABC):
     def packer(self, experts: int) -> tuple[Packer, Any] | None:
         """A quick way in for rounds with nothing new or odd, and the value that stands for a sleeper in it.
 
-        It gets the values given, and one for each expert. It declines by returning None, or raising.
+        It gets the values given, and one for each expert. It gives their floats as bytes or, with an axis, as
+        experts × values. It declines by returning None, or raising.
         """
         return None
 
@@ -173,8 +175,8 @@ class Kind(ABC):
     def use_levels(self, levels: Sequence[float]) -> None:
         self.levels, self.level_names = tuple(levels), list(map(repr, levels))
 
-    def by_level(self, values: Any) -> dict[str, float]:
-        return dict(zip(self.level_names, values.tolist(), strict=True))
+    def by_level(self, values: list[float]) -> dict[str, float]:
+        return dict(zip(self.level_names, values, strict=True))
 
     def furnish(self, round: Any) -> None:  # noqa: B027
         """Write its own constants into a round that has just been laid out."""
@@ -212,8 +214,10 @@ class Kind(ABC):
     # Answering.
 
     @abstractmethod
-    def describe(self, round: RoundId, prediction: float, expert: str | None, forecast: Any) -> Prediction:
-        """The message for a slot; `forecast` has `tolist`."""
+    def describe(
+        self, round: RoundId, prediction: float, expert: str | None, forecast: list[float]
+    ) -> Prediction:
+        """The message for a slot."""
 
     @abstractmethod
     def republish(self, published: Prediction, slot: Slot) -> None:

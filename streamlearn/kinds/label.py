@@ -115,8 +115,10 @@ class Label(Vocabulary):
     ) -> float:
         return 1.0 - (forecast[int(outcome)] if draws and outcome >= 0 else prediction == outcome)
 
-    def describe(self, round: RoundId, prediction: float, expert: str | None, forecast: Any) -> Prediction:
-        texts, shares, code = self.texts, forecast.tolist(), int(prediction)
+    def describe(
+        self, round: RoundId, prediction: float, expert: str | None, forecast: list[float]
+    ) -> Prediction:
+        texts, shares, code = self.texts, forecast, int(prediction)
         if len(shares) == 2 and shares[0] and shares[1]:  # the usual cases, at a third of the cost
             probabilities = {texts[0]: shares[0], texts[1]: shares[1]}
         elif shares.count(0.0) == len(shares) - 1:

@@ -90,6 +90,19 @@ def judge(round: Any, slot: Slot, draws: bool) -> Verdict:
     return loss, loss, baseline, loss - number_loss(form, current - outcome)
 
 
+def number_packer(count: int) -> Packer:
+    pack = struct.Struct(f"{count}d").pack
+
+    def packed(given: Any, values: Any) -> bytes | None:
+        row = pack(*values)
+        # A boolean would pack as 0 or 1, whose low bytes are all zero.
+        if _ROUND_NUMBER in row and not BOOLEAN_TYPES.isdisjoint(map(type, given)):
+            return None
+        return row if hypot(*given) < LARGEST else None
+
+    return packed
+
+
 class Number(Kind):
     name: ClassVar[KindName] = "number"
     plural = "numbers"
@@ -125,17 +138,8 @@ class Number(Kind):
             raise Rejected("unusable_outcome", f"the outcome {Kind.complaint(self, value)}")
         return number
 
-    def packer(self, experts: int) -> tuple[Packer, Any]:
-        pack = struct.Struct(f"{experts}d").pack
-
-        def packed(given: Any, values: Any) -> bytes | None:
-            row = pack(*values)
-            # A boolean would pack as 0 or 1, whose low bytes are all zero.
-            if _ROUND_NUMBER in row and not BOOLEAN_TYPES.isdisjoint(map(type, given)):
-                return None
-            return row if hypot(*given) < LARGEST else None
-
-        return packed, nan
+    def packer(self, experts: int) -> tuple[Packer, Any] | None:
+        return number_packer(experts), nan
 
     def cells(self, columns: Columns) -> Cells:
         codes = np.full((2, len(columns.spellings or ())), ODD)
@@ -164,7 +168,9 @@ class Number(Kind):
         if sums:
             round.errors.experts[:, column] += sums
 
-    def describe(self, round: RoundId, prediction: float, expert: str | None, forecast: Any) -> Prediction:
+    def describe(
+        self, round: RoundId, prediction: float, expert: str | None, forecast: list[float]
+    ) -> Prediction:
         return Prediction(round, prediction)
 
     def figures(self, round: Any, experts: int) -> tuple[dict[str, Any], list[tuple[Any, ...]]]:

@@ -1,6 +1,7 @@
 """Probability streams: advice is the chance of a yes, and the outcome is yes or no."""
 
 from dataclasses import replace
+from math import nan
 from typing import Any
 
 import numpy as np
@@ -71,12 +72,12 @@ class Probability(Number):
         return super().expected_loss(round, prediction, forecast, outcome, draws)
 
     def packer(self, experts: int) -> tuple[Packer, Any]:
-        pack, asleep = super().packer(experts)
+        pack = number.number_packer(experts)
 
-        def packed(given: Any, values: Any) -> bytes | None:
+        def packed(given: Any, values: Any) -> Any:
             return pack(given, values) if min(given) >= 0 and max(given) <= 1 else None
 
-        return packed, asleep
+        return packed, nan
 
     def prepare(self, columns: Columns) -> Columns:
         if columns.spellings is not None:

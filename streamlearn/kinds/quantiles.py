@@ -15,7 +15,8 @@ from streamlearn.compiled.loop import Slot
 from streamlearn.kinds import coverage
 from streamlearn.kinds.columns import Columns
 from streamlearn.kinds.coverage import Calibration, Coverage
-from streamlearn.kinds.kind import Excuses, Kind, Verdict
+from streamlearn.kinds.keyed import keyed_packer
+from streamlearn.kinds.kind import Excuses, Kind, Packer, Verdict
 from streamlearn.kinds.number import Number
 from streamlearn.kinds.values import as_level, as_number, as_quantiles, brief
 from streamlearn.messages import LARGEST, MOST_LEVELS, Prediction, RoundId
@@ -60,11 +61,12 @@ def judge(round: Any, slot: Slot, draws: bool) -> Verdict:
 
 class Quantiles(Number):
     name = "quantiles"
-    plural = "quantiles"
+    plural, has_axis = "quantiles", True
     losses = ("pinball",)
     round_type, extras = QuantileRound, ()
     shape, decide, judge = shape, decide, judge
-    packer, figures = Kind.packer, Kind.figures  # type: ignore[assignment]
+    figures = Kind.figures
+    _keys: Sequence[Any] = ()  # the levels as some expert spells them
 
     @classmethod
     def complete(cls, settings: Learning) -> dict[str, Any]:
@@ -122,6 +124,15 @@ class Quantiles(Number):
     def admit(self, advice: Mapping[str, Any], usable: Mapping[str, Said], limits: Limits) -> None:
         if not self.levels:
             self.restore(self._levels_with(usable))
+        for name in () if self._keys else usable:
+            if usable[name][0] == self.levels and len(advice[name]) == len(self.levels):
+                self._keys = sorted(advice[name], key=lambda key: as_level(key) or 0.0)
+                break
+
+    def packer(self, experts: int) -> tuple[Packer, Any] | None:
+        return keyed_packer(
+            self._keys, experts, lambda said: np.where(said[:, :1] == said[:, :1], np.sort(said), said)
+        )
 
     def encode(self, said: Sequence[Said], advice: Floats, columns: list[int]) -> None:
         advice.T[columns] = [self._at_our_levels(*one) for one in said]
@@ -181,7 +192,9 @@ class Quantiles(Number):
     def restore(self, saved: Any) -> None:
         self.use_levels(saved)
 
-    def describe(self, round: RoundId, prediction: float, expert: str | None, forecast: Any) -> Prediction:
+    def describe(
+        self, round: RoundId, prediction: float, expert: str | None, forecast: list[float]
+    ) -> Prediction:
         return Prediction(round, prediction, None, None, self.by_level(forecast))
 
     def republish(self, published: Any, slot: Slot) -> None:

@@ -12,6 +12,7 @@ from unicodedata import normalize
 
 import numpy as np
 
+from streamlearn.compiled import compiled
 from streamlearn.errors import Rejected
 from streamlearn.messages import LARGEST, Message, Value
 from streamlearn.settings import rounded_level
@@ -78,7 +79,8 @@ def _label(value: Any, case_sensitive: bool, fractions: bool) -> str | None:
 _short_label = lru_cache(maxsize=4096)(_label)
 
 
-def rounding_slack(labels: int) -> float:
+@compiled
+def rounding_slack(labels: float) -> float:
     """How far from 1 a distribution may sum: each share may be rounded to two decimals."""
     return min(max(0.005 * labels, 0.02), 0.05) + 1e-9
 
@@ -93,10 +95,14 @@ def as_distribution(value: Any, case_sensitive: bool) -> dict[str, float] | None
         if label is None or probability is None or probability < 0:
             return None
         given[label] = given.get(label, 0.0) + probability
-    total = reduce(operator.add, sorted(given.values()), 0.0)  # in an order that the sender does not choose
-    if abs(total - 1.0) > rounding_slack(len(given)):
-        return None
-    return {label: probability / total for label, probability in given.items()}
+    total = total_of(given.values(), rounding_slack(len(given)))
+    return None if total is None else {label: probability / total for label, probability in given.items()}
+
+
+def total_of(shares: Iterable[float], slack: float) -> float | None:
+    """Where it is near 1. They are added in an order that the sender does not choose."""
+    total = reduce(operator.add, sorted(shares), 0.0)
+    return total if abs(total - 1.0) <= slack else None
 
 
 def as_level(key: Any) -> float | None:

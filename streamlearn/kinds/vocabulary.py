@@ -110,16 +110,21 @@ class Vocabulary(Kind):
         for index, value in enumerate(values):
             overturns = self.certainty is Certainty.PROVISIONAL and is_real_number(value)
             if (label := self.label(value)) is not None and not overturns:
-                code = self.codes.get(label)
-                codes[0, index] = ODD if code is None or label in self._strays else code
-                codes[1, index] = UNKNOWN_LABEL if code is None else code
+                codes[0, index] = ODD if (code := self.settled_code(label)) is None else code
+                codes[1, index] = self.codes.get(label, UNKNOWN_LABEL)
         return codes
+
+    def settled_code(self, label: str | None) -> int | None:
+        return None if label is None or label in self._strays else self.codes.get(label)
 
     def _new(self, usable: Mapping[str, Any]) -> dict[str, list[str]]:
         """By expert."""
-        codes, labels_in = self.codes, self.labels_in
-        new = ((name, [one for one in labels_in(said) if one not in codes]) for name, said in usable.items())
-        return {name: labels for name, labels in new if labels}
+        new: dict[str, list[str]] = {}
+        for name, said in usable.items():
+            for label in self.labels_in(said):
+                if label not in self.codes:
+                    new.setdefault(name, []).append(label)
+        return new
 
     def _hoarders(self, limits: Limits) -> set[str | None]:
         owned = Counter(expert for expert, _ in self._strays.values())
@@ -135,6 +140,12 @@ class Vocabulary(Kind):
 
     def vet(self, usable: Mapping[str, Any], limits: Limits) -> Excuses:
         new, excuses = self._new(usable), {}
+        fresh = set().union(*new.values())
+        if (
+            len(fresh) + len(self.codes) <= limits.labels
+            and max(map(len, fresh), default=0) <= limits.name_length
+        ):
+            return {}
         for name, labels in list(new.items()):
             if len(longest := max(labels, key=len)) > limits.name_length:
                 detail = f"a label is longer than limits.name_length = {limits.name_length}: {brief(longest)}"

@@ -5,18 +5,16 @@ new label, an unusable value) goes through the same vetting as a live message, s
 Curves have a row for each step, and a schedule that counts those rows.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from itertools import pairwise
+from functools import cache
 from math import nan
-from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from streamlearn.compiled import Floats
 from streamlearn.compiled.loader import loader_for
-from streamlearn.compiled.loop import Slot
+from streamlearn.compiled.loop import NEVER, NONE_DUE, Due
 from streamlearn.errors import Rejected
 from streamlearn.kinds.columns import Columns
 from streamlearn.kinds.inference import shows_numbers
@@ -25,55 +23,73 @@ from streamlearn.learner.curves import staging
 from streamlearn.learner.curves.reading import read_curve
 from streamlearn.learner.memory import Window
 from streamlearn.learner.model import Model
+from streamlearn.learner.reveals import Reveals
 from streamlearn.learner.schedule import Schedule
 from streamlearn.learner.witness import RingWitness
-from streamlearn.messages import Rejection, Summary
+from streamlearn.messages import Prediction, Rejection, RoundId, Summary
+from streamlearn.rules.rule import Rule
 
 _RING_CELLS = 49_152  # small enough to stay in the processor's cache
-_FIRST_STRIDE = 16  # rows after an odd one are copied in vain
-_NEVER = 2**60  # as a delay
+_FIRST_STRIDE = 16  # after an odd row, since the rows after the next are copied in vain
 
 
-class Played(NamedTuple):
-    """Consecutive rows, from `row` on. Copy what is to be kept before asking for the next."""
+class Played:
+    """Consecutive rows from `row` on, or one with nobody awake. Copy what is to be kept before the next."""
 
-    model: Model
-    row: int
-    rounds: Window
-    remarks: list[Rejection]  # on the first row
-    weights: Floats | None  # rows × seated experts, if asked for: those that made each prediction
+    def __init__(self, model: Model, row: int, cells: Floats, remarks: list[Rejection]) -> None:
+        self.model, self.row = model, row
+        self.rounds = Window(cells, model.memory.shape, model.memory.rule)
+        self.slots = self.rounds.slots  # each field has an entry for each row
+        self.remarks = remarks  # on the first row
 
-    @property
-    def slots(self) -> Slot:
-        """Each field has an entry for each row."""
-        return self.rounds.slots
+    def predictions(self, ids: Iterable[RoundId]) -> Iterator[Prediction]:
+        slots, names = self.slots, [*self.model.combiner.roster.names, None]
+        experts = map(names.__getitem__, np.asarray(slots.drawn).astype(int).tolist())
+        values = np.asarray(slots.prediction).tolist()
+        return map(self.model.kind.describe, ids, values, experts, slots.forecast.tolist())
+
+    def weights(self) -> Floats:
+        """Rows × seated experts: those that made each prediction. Only if the player was asked for them."""
+        return self.rounds.accounts.weights[:, : self.model.memory.experts]
+
+
+@cache
+def _no_ring(rule: Rule) -> Window:
+    return Window.blank((0, 0, 1), rule, 0)
 
 
 class BulkPlayer:
     def __init__(self, model: Model, schedule: Schedule, with_weights: bool = False) -> None:
-        self.model, self._schedule, self._with_weights = model, schedule, with_weights
-        self._most_hidden, self._positions = 0, np.zeros(0)
+        self.model, self._schedule, self._accounts = model, schedule, with_weights or bool(model.history)
+        self._reveals: Reveals | None = None
+        self._positions = np.zeros(0)
         self.overturned = False  # a real number has shown that its provisional kind was wrong
-        self._predicted = self._learnt = self._pending = 0
-        self._stride = _FIRST_STRIDE
-        self._ring = Window.blank(model.memory.shape, model.memory.rule, 1)
+        self._predicted = self._pending = 0
+        self._learnt = self._witnessed = 0  # all the rounds before these are
+        self._stride = 16 * _FIRST_STRIDE
+        self._ring = self._no_ring = _no_ring(model.memory.rule)
         self._witness = model.history and RingWitness(model.history, model.memory, model.kind)
 
     def play(self, columns: Columns) -> Iterator[Played]:
         """Play the rows in order. It stops at one that overturns the kind."""
-        model, prepared = self.model, self.model.kind.prepare(columns)
+        model, fits = self.model, self.model.kind.has_axis == (columns.advice.ndim == 3)
+        prepared = model.kind.prepare(columns) if fits else columns
         row, known, load = 0, None, None
         if self._witness:
             self._witness.expect(columns, self._predicted)
-        if columns.hidden is not None:
-            self._most_hidden = max(self._most_hidden, int(columns.hidden.max(initial=0)))
+        if columns.hidden is not None or columns.arrivals is not None:
+            if self._reveals is None:
+                self._tell_witness()
+                self._reveals = Reveals(self._schedule)
+            self._reveals.expect(columns, self._predicted)
         debuts = [len(columns), *(prepared.debuts() if columns.steps else ())]
         while row < len(columns):
             if row == debuts[-1]:
                 self._admit_curve(columns, debuts.pop())
             if known != (known := (model.memory.experts, model.kind.changes, model.kind.settled())):
-                self._make_room(len(columns))
-                load = self._loader(prepared)
+                load = self._loader(prepared) if fits else None
+                if load:
+                    self._make_room(len(columns))
             while load and row < debuts[-1]:
                 slot, room = self._room()
                 stop = min(row + room, row + self._stride, debuts[-1])
@@ -97,13 +113,24 @@ class BulkPlayer:
 
     def finish(self) -> Summary:
         """Reveal the outcomes still held back."""
-        self._run(0, 0)
+        if self._learnt < self._predicted:
+            self._run(0, 0, 1)
         self._tell_witness()
         self.model.sample()
         expired = max(self._pending - self.model.limits.open_rounds * (self.model.memory.steps or 1), 0)
         self.model.memory.scores.unscored += expired
         self._pending -= expired
         return self.model.summary(self._pending)
+
+    def may_differ_from_live(self) -> bool:
+        """Live, a round or a label may go before its outcome, and shadows are scored as outcomes come."""
+        model, waiting = self.model, self._pending + self._longest_wait()
+        if model.shadows.records and self._reveals and not self._reveals.in_order:
+            return True
+        return model.kind.changes > model.kind.outputs() or not model.has_room_for(waiting)
+
+    def _longest_wait(self) -> int:
+        return self._reveals.longest_wait if self._reveals else self._schedule.delay + self._schedule.block
 
     def _admit_curve(self, columns: Columns, row: int) -> None:
         """Its newcomers join before its first step, as they do live."""
@@ -126,10 +153,10 @@ class BulkPlayer:
         try:
             model.stage(row, advice, outcome)
         except Rejected as refusal:
+            self._make_room(in_sight)
             self._ring.take(self._room()[0]).slots.advice[0] = nan
             return [Rejection(refusal.reason, refusal.detail, row)] if advice or not model.curves else []
-        if self._ring.shape != model.memory.shape:
-            self._make_room(in_sight)
+        self._make_room(in_sight)
         model.combiner.window.slots.outcome = nan if outcome is None else model.kind.read_outcome(outcome)
         self._ring.cells[self._room()[0], : len(model.combiner.window.cells)] = model.combiner.window.cells
         self._pending += outcome is None
@@ -138,19 +165,25 @@ class BulkPlayer:
 
     def _make_room(self, rows_in_sight: int) -> None:
         """Keep the ring as wide as the model, and long enough for the outcomes held back."""
-        old, shape, rule = self._ring, self.model.memory.shape, self.model.memory.rule
-        held = min(
-            self._schedule.delay + self._schedule.block + self._most_hidden,
-            self._predicted - self._learnt + rows_in_sight,
-        )
+        shape, rule = self.model.memory.shape, self.model.memory.rule
+        held = min(self._longest_wait(), self._predicted - self._learnt + rows_in_sight) + 1
         step = max(_RING_CELLS // Window.row_length(shape, rule), 16)
-        size = 1 << (held + min(step, rows_in_sight)).bit_length()
-        if (len(old.cells), old.shape) != (size, shape):
+        self._move_to_ring(1 << (held + min(step, rows_in_sight) - 1).bit_length())
+
+    def rest(self) -> None:
+        """Free most of the ring while other streams have their turn."""
+        if 4 * (held := self._predicted - self._learnt) < len(self._ring.cells):
+            self._move_to_ring(held and 1 << (held - 1).bit_length())
+
+    def _move_to_ring(self, size: int) -> None:
+        old, shape, rule = self._ring, self.model.memory.shape, self.model.memory.rule
+        if (len(old.cells), old.shape) == (size, shape):
+            return
+        self._tell_witness()
+        self._ring = Window.blank(shape, rule, size, accounts=self._accounts) if size else self._no_ring
+        if self._learnt < self._predicted:
             rounds = np.arange(self._learnt, self._predicted)
-            self._tell_witness()
-            self._ring, carried = (
-                Window.blank(shape, rule, rows, accounts=bool(self._witness)) for rows in (size, len(rounds))
-            )
+            carried = Window.blank(shape, rule, len(rounds), accounts=self._accounts)
             carried.copy_from(old.take(rounds % len(old.cells)))
             self._ring.cells[rounds % size] = carried.cells
 
@@ -158,64 +191,40 @@ class BulkPlayer:
         """The next free slot, and how many rounds to play at once from there."""
         size, history = len(self._ring.cells), self.model.history
         slot = self._predicted % size
-        if not (history and self._witness):
+        if history is None:
             return slot, min(size - slot, size - (self._predicted - self._learnt))
-        if self._predicted - self._witness.read_up_to == size:
+        if self._predicted - self._witnessed == size:
             self._tell_witness()
-        room = min(size - slot, size - (self._predicted - self._witness.read_up_to))
+        room = min(size - slot, size - (self._predicted - self._witnessed))
         return slot, min(room, max(history.due - int(self.model.memory.scores.rounds), 1))
 
-    def _tell_witness(self) -> None:
-        if self._witness and self._witness.read_up_to < self._learnt:
-            self._witness.read(self._ring, self._learnt)
+    def _tell_witness(self, due: Due | None = None) -> None:
+        """Of these rounds, or else of those learnt in order since it was last told."""
+        if self._witness:
+            rounds = np.arange(self._witnessed, self._learnt) if due is None else due[:, 0]
+            self._witness.read(self._ring, rounds, self._learnt)
+            self._witnessed = self._learnt
 
     def _advance(self, columns: Columns, row: int, end: int, remarks: list[Rejection]) -> Played:
         """Play these rows, which are in the ring."""
-        slot, count, weights = self._predicted % len(self._ring.cells), end - row, None
+        slot, count = self._predicted % len(self._ring.cells), end - row
         if steps := columns.steps:
             if len(self._positions) < count + steps:
                 self._positions = np.arange(count + steps, dtype=np.float64) % steps
             self._ring.column("step")[slot : slot + count] = self._positions[row % steps :][:count]
-        if self._with_weights:
-            weights = self._run_weighing(self._known(columns, row, end)[0])
-        elif columns.hidden is not None:
-            self._run_holding_back(*self._known(columns, row, end))
-        else:
-            self._run(count, self._schedule.delay, self._schedule.block)
+        self._run(count, self._schedule.delay, self._schedule.block)
         self.model.sample()
-        return Played(self.model, row, self._ring.take(slice(slot, slot + count)), remarks, weights)
+        return Played(self.model, row, self._ring.cells[slot : slot + count], remarks)
 
-    def _known(self, columns: Columns, row: int, end: int) -> tuple[NDArray[np.int64], NDArray[np.bool_]]:
-        """How many outcomes each of these rows may see, and whether that is all that the schedule reveals."""
-        rounds = np.arange(self._predicted, self._predicted + end - row)
-        due = self._schedule.revealed_before(rounds)
-        known = due if columns.hidden is None else np.clip(rounds - columns.hidden[row:end], 0, due)
-        return known, known == due
-
-    def _run_holding_back(self, known: NDArray[np.int64], usual: NDArray[np.bool_]) -> None:
-        # The loop learns as soon as it has predicted, so it runs freely only where the next row is usual too.
-        free = usual & np.append(usual[1:], False)
-        cuts = np.flatnonzero(np.diff(np.where(free, -1, known))) + 1
-        for start, stop in pairwise([0, *cuts.tolist(), len(known)]):
-            if free[start]:
-                self._run(stop - start, self._schedule.delay, self._schedule.block)
-            else:
-                self._run_knowing(stop - start, int(known[start]))
-
-    def _run_weighing(self, known: NDArray[np.int64]) -> Floats:
-        memory = self.model.memory
-        weights, current = np.empty((len(known), memory.experts)), memory.round.weights[: memory.experts]
-        for row, outcomes in enumerate(known.tolist()):
-            self._run_knowing(1, outcomes)
-            weights[row] = current
-        return weights
-
-    def _run_knowing(self, rounds: int, outcomes: int) -> None:
-        self._run(0, self._predicted - outcomes)
-        self._run(rounds, _NEVER)
-
-    def _run(self, rounds: int, delay: int, block: int = 1) -> None:
-        first, memory = self._predicted, self.model.memory
-        self._predicted += rounds
-        memory.loop(memory.cells, self._ring.cells, first, self._predicted, self._learnt, delay, block)
-        self._learnt = max(self._learnt, (self._predicted - delay) // block * block)
+    def _run(self, rounds: int, delay: int, block: int) -> None:
+        """With no rounds, it learns all that is held back."""
+        first, memory, reveals = self._predicted, self.model.memory, self._reveals
+        self._predicted = stop = first + rounds
+        if reveals is None:
+            memory.loop(memory.cells, self._ring.cells, first, stop, self._learnt, delay, block, NONE_DUE)
+            self._learnt = max(self._learnt, (stop - delay) // block * block)
+        else:
+            due = reveals.take(stop if rounds else NEVER)
+            memory.loop(memory.cells, self._ring.cells, first, stop, 0, NEVER, 1, due)
+            self._learnt = reveals.oldest(stop)
+            self._tell_witness(due)

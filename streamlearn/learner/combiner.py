@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from streamlearn.compiled.loop import UNSCORED, Slot
+from streamlearn.compiled.loop import NONE_DUE, UNSCORED, Slot
 from streamlearn.errors import Rejected
 from streamlearn.kinds.kind import Excuses, Kind, Packer
 from streamlearn.learner import open_rounds
@@ -32,7 +32,9 @@ class Combiner:
         self._shape: tuple[int, ...] = ()
         self._packed = -1  # the experts that `_pack` takes
         self._pack: Packer
+        self._seated_advice: Any
         self._cells: Any
+        self._forecast: Any
         self._header = b""
 
     def refit(self) -> None:
@@ -44,10 +46,11 @@ class Combiner:
             return
         self._shape, self.window = shape, Window.blank(memory.shape, memory.rule)
         play = partial(memory.loop, memory.cells, self.window.cells[None])
-        self._predict, self._learn = partial(play, 0, 1, 0, 1, 1), partial(play, 1, 1, 0, 0, 1)
-        self._predict_and_learn = partial(play, 0, 1, 0, 0, 1)
-        self._advice, self._row = self.window.slots.advice, self.window.cells.data.cast("B")
-        self._cells, self._forecast = self._row.cast("d"), self.window.slots.forecast.data
+        self._predict = partial(play, 0, 1, 0, 1, 1, NONE_DUE)
+        self._learn = partial(play, 1, 1, 0, 0, 1, NONE_DUE)
+        self._predict_and_learn = partial(play, 0, 1, 0, 0, 1, NONE_DUE)
+        self._advice, self.row = self.window.slots.advice, self.window.cells.data.cast("B")
+        self._cells, self._forecast = self.row.cast("d"), self.window.slots.forecast.data
         self._weights = memory.round.weights_by_name.data
         self.correction: Any = memory.cells[memory.round.start_of("correction", memory.shape) :].data
 
@@ -82,7 +85,8 @@ class Combiner:
             return False
         self._pack, self._asleep = found[0], dict.fromkeys(names, found[1])
         self._packed, self._pick = len(names), itemgetter(*names)
-        self._seated_advice = self._advice[0, : len(names)].data.cast("B")
+        seated = self._advice[:, : len(names)].T
+        self._seated_advice = seated if self.kind.has_axis else seated[:, 0].data.cast("B")
         return True
 
     def vet(self, advice: Mapping[str, Any]) -> tuple[dict[str, Any], Excuses]:
@@ -161,7 +165,7 @@ class Combiner:
             cells[_OUTCOME] = outcome
             scored = self._predict_and_learn()
         expert = self.roster.names[int(drawn)] if (drawn := cells[_DRAWN]) >= 0 else None
-        return self.kind.describe(round, cells[_PREDICTION], expert, self._forecast), scored
+        return self.kind.describe(round, cells[_PREDICTION], expert, self._forecast.tolist()), scored
 
     def predict_as(self, published: Prediction, outcome: float | None) -> int:
         """The same, where what was once published stands in for our prediction."""
@@ -182,7 +186,7 @@ class Combiner:
             crowded = 2 * speaking > self.memory.experts
             if not (crowded and 2 * np.count_nonzero(self.window.cells) > len(self._cells)):
                 return open_rounds.pack(self.window, self.roster.serials, self.kind.changes, self.memory.rule)
-        return (self._header or self.header()) + self._row
+        return (self._header or self.header()) + self.row
 
     def hold_as_it_is(self) -> bytes:
         return self.hold(int(np.count_nonzero(~np.isnan(self._advice[0]))))
@@ -220,7 +224,7 @@ class Combiner:
             return None
         known = slots.drawn >= 0 and self.memory.round.joined == self.memory.experts
         expert = self.roster.names[int(slots.drawn)] if known else None
-        return self.kind.describe(round, slots.prediction, expert, self._forecast)
+        return self.kind.describe(round, slots.prediction, expert, self._forecast.tolist())
 
     def renew_notes(self, held: bytes, taught: bytes | None) -> None:
         """Put an open round in the slot, with the notes of that round elsewhere, or else with today's."""
@@ -236,13 +240,19 @@ class Combiner:
 
     def learn(self, held: bytes, outcome: float) -> int:
         """Gives what the loop returns."""
+        if self.stage_outcome(held, outcome):
+            return self._learn()
+        self.memory.scores.unscored += 1
+        return UNSCORED
+
+    def stage_outcome(self, held: bytes, outcome: float) -> bool:
+        """Put an open round back in the slot with its outcome, unless its experts have all retired."""
         header = self._header
         if header and held.startswith(header):
-            self._row[:] = held[len(header) :]
+            self.row[:] = held[len(header) :]
         else:
             outcome = self.kind.outcome_then(outcome, self.reopen(held))
-            if np.isnan(self._advice[0]).all():  # its experts have all retired
-                self.memory.scores.unscored += 1
-                return UNSCORED
+            if np.isnan(self._advice[0]).all():
+                return False
         self._cells[_OUTCOME] = outcome
-        return self._learn()
+        return True

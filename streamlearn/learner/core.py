@@ -56,7 +56,7 @@ class Core:
         # The rest is for this package alone.
         self.history_points = history_points
         self.model: Model | None = None  # until the kind is known
-        self.provisional = self.curves = False
+        self.provisional = self.curves = self.has_axis = False
         self.told: KindName | None = None  # by a message
         self.evidence = Evidence()
         self.held: OrderedDict[str, None] = OrderedDict()  # rounds that wait in the journal for the kind
@@ -225,7 +225,7 @@ class Core:
 
     def use(self, model: Model, certainty: Certainty) -> None:
         self.model, self.curves, model.kind.certainty = model, model.curves, certainty
-        self.provisional = certainty is Certainty.PROVISIONAL
+        self.provisional, self.has_axis = certainty is Certainty.PROVISIONAL, model.kind.has_axis
         model.combiner.forget_packer()
         self.held.clear()
 

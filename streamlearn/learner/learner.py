@@ -78,6 +78,8 @@ class Learner:
             "".join(named)
         except TypeError:
             named = name_experts(named)
+        if self._core.has_axis:  # the journal keeps them, and the caller may fill them again
+            named = {name: one.copy() if isinstance(one, dict) else one for name, one in named.items()}
         event = Advice(round if type(round) is int else _round_id(round), named)
         if targets is not None:
             event.targets = _targets(targets)

@@ -2,13 +2,14 @@
 
 import hashlib
 from collections.abc import Sequence
+from functools import lru_cache
 from math import nan
 from typing import Self
 
-from streamlearn.compiled import EXPERTS, Fields, Floats
+from streamlearn.compiled import Fields, Floats
 from streamlearn.compiled.fields import Shape
 from streamlearn.compiled.lanes import aligned_zeros, padded
-from streamlearn.compiled.loop import ONLY_WEIGH, Account, Slot, loop_for
+from streamlearn.compiled.loop import NONE_DUE, ONLY_WEIGH, Account, Slot, loop_for
 from streamlearn.compiled.steps import StepScores
 from streamlearn.kinds.kind import Kind
 from streamlearn.messages import StepSummary
@@ -41,6 +42,7 @@ class Window:
         return window
 
     @staticmethod
+    @lru_cache(maxsize=1024)
     def row_length(shape: Shape, rule: Rule) -> int:
         return padded(Slot.size(shape) + rule.notes.size(shape))
 
@@ -57,6 +59,9 @@ class Window:
 
     def copy_from(self, older: Self, columns: slice | list[int] = slice(None)) -> None:
         """Take over rounds from before some experts or labels appeared: those slept, and these were at 0."""
+        if (self.cells.shape, self.shape, columns) == (older.cells.shape, older.shape, slice(None)):
+            self.cells[...] = older.cells
+            return
         self.slots.copy_from(older.slots, columns)
         mine, theirs = (w._rule.notes(w.cells[..., Slot.size(w.shape) :], w.shape) for w in (self, older))
         mine.copy_from(theirs, columns)
@@ -86,7 +91,9 @@ class Memory:
         start = padded(self._kind.round_type.size(self.shape))
         end = start + padded(self.rule.state.size(self.shape))
         self._baselines: list[Floats] = []
-        self.cells, self.by_step, record_size = self._with_steps(end)
+        self.cells, self.by_step, record_size = (
+            self._with_steps(end) if self.steps else (aligned_zeros(end), {}, 0)
+        )
         self.round = round = self._kind.round_type(self.cells, self.shape)
         self.scores, self.state = round.scores, self.rule.state(self.cells[start:], self.shape)
         round.seated, round.columns, round.outputs = experts, *self.shape[:2]
@@ -95,7 +102,7 @@ class Memory:
         for name, value in self._constants.items():
             setattr(round, name, value)
         self._furnish(round)
-        for name in self.rule.parameters():
+        for name in self.rule.parameters:
             setattr(self.state, name, getattr(self._method, name) or 0.0)
 
     def _with_steps(self, start: int) -> tuple[Floats, dict[str, Fields], int]:
@@ -105,8 +112,6 @@ class Memory:
         first, own = start + padded(mixing.size(shape)), padded(StepScores.size(shape))
         size = padded(own + rule.apart * rule.state.size(shape) + kinds_part.size(shape))
         cells = aligned_zeros(first + self.steps * size)
-        if not self.steps:
-            return cells, {}, 0
         records = cells[first:].reshape(self.steps, size)
         parts = {
             "scores": StepScores(records, shape),
@@ -139,9 +144,8 @@ class Memory:
 
     def start(self, old: State, before: int, kept: slice | list[int], stayed: int) -> None:
         """Give the rule's state to the experts beyond those who stayed."""
-        for name, field in self.state.fields.items():
-            if field.start and EXPERTS in field.axes:
-                getattr(self.state, name)[..., stayed : self.experts] = field.start
+        for field in self.rule.starting_above_zero:
+            self.state.cells_of(field)[..., stayed : self.experts] = field.start
         if self.rule.reseat:
             self.rule.reseat(old, self.state, before, kept, self.experts)
 
@@ -163,7 +167,7 @@ class Memory:
             window.slots.advice[0, 0, : self.experts] = 0.0
             for column in asleep:
                 window.slots.advice[0, 0, column] = nan
-            self.loop(self.cells, window.cells, 0, ONLY_WEIGH, 0, 0, 1)
+            self.loop(self.cells, window.cells, 0, ONLY_WEIGH, 0, 0, 1, NONE_DUE)
         return self.round.weights[: self.experts].copy()
 
     def step_summaries(self) -> list[StepSummary]:

@@ -46,7 +46,7 @@ def method_for(settings: Learning, kind: type[Kind]) -> Learning:
     if rule is None:
         detail = f"the stream's rule and loss do not serve {kind.name} streams; change them"
         raise Rejected("wrong_kind", detail)
-    parameters = {name: getattr(settings, name) or usual for name, usual in rule.parameters().items()}
+    parameters = {name: getattr(settings, name) or usual for name, usual in rule.parameters.items()}
     seed = (settings.seed or 0) if rule.draws and kind.drawn else None
     return Learning(kind.name, rule.name, seed=seed, **kind.complete(settings), **parameters)  # type: ignore[arg-type]
 

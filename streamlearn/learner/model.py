@@ -44,7 +44,7 @@ class Model:
         kind = kind_for(method)
         rule = rule_for(method, kind)
         assert rule is not None
-        self.method, self._rule = method, f"{rule.name}/{rule.version}"
+        self.method, self.rule_version = method, f"{rule.name}/{rule.version}"
         self.kind = kind(stream, method, certainty)
         self.memory = Memory(
             stream, method, rule.for_curves if self.curves else rule, self.kind, lists_weights
@@ -99,20 +99,24 @@ class Model:
         else:
             prediction, scored = published, self.combiner.predict_as(published, code)
         if code is None:
-            self.open[key] = held = self.combiner.hold(len(awake))
-            self.open_bytes += len(held)
+            self.keep_open(key, len(awake))
             if self._witness:
                 self._witness.predicted(key)
             if len(self.open) > self.limits.open_rounds or self.open_bytes > self._most_open_bytes:
                 self._expire_open()
             return prediction
         if scored == UNSCORED:
-            self._not_scored(round)
+            self.not_scored(round)
         elif self._witness:
             self._witness.scored(round, scored)
         if self.shadows.waiting:
             self._score_shadows(key, outcome, scored)
         return prediction
+
+    def keep_open(self, key: str, speaking: int) -> None:
+        """The round in the combiner's slot."""
+        self.open[key] = held = self.combiner.hold(speaking)
+        self.open_bytes += len(held)
 
     def settle(self, key: str, round: Any, outcome: Any) -> None:
         """Learn from an outcome, or keep it until its advice comes."""
@@ -122,7 +126,7 @@ class Model:
             if code == self._unknown:
                 self._unheard_of(round, outcome)
             if (scored := self.combiner.learn(held, code)) == UNSCORED:
-                self._not_scored(round)
+                self.not_scored(round)
             elif self._witness:
                 self._witness.scored(round, scored, key)
             if self.shadows.waiting:
@@ -259,11 +263,12 @@ class Model:
         """Add how the last prediction came about."""
         weights, advice = self.combiner.weights_used(len(awake)), entry.advice or {}
         if len(awake) < len(advice):
-            used = iter(struct.unpack(f"{len(awake)}d", weights))
-            weights = struct.pack(
-                f"{len(advice)}d", *(next(used) if n in awake else nan for n in sorted(advice))
-            )
-        entry.weights, entry.rule, entry.correction = weights, self._rule, self.combiner.correction[0] or None
+            weights = with_sleepers(weights, advice, awake)
+        entry.weights, entry.rule, entry.correction = (
+            weights,
+            self.rule_version,
+            self.combiner.correction[0] or None,
+        )
 
     def _unheard_of(self, round: RoundId, outcome: Any) -> None:
         detail = f"no expert has ever advised the outcome {brief(outcome)}; it is scored all the same"
@@ -273,7 +278,7 @@ class Model:
         if self.history:
             self.history.waiting.pop(key, None)
 
-    def _not_scored(self, round: RoundId, key: str = "") -> None:
+    def not_scored(self, round: RoundId, key: str = "") -> None:
         self._forget_weights(key or str(round))
         cause = "a percentage of an outcome of 0 is undefined"
         if self.method.loss != "percentage":
@@ -283,6 +288,11 @@ class Model:
     def sample(self) -> None:
         if self.history and self.memory.scores.rounds >= self.history.due:
             self.history.sample(self.memory)
+
+    def has_room_for(self, rounds: int) -> bool:
+        """Whether so many more can be open at once, whoever is awake in them."""
+        size = self.open_bytes + rounds * (len(self.combiner.header()) + len(self.combiner.row))
+        return len(self.open) + rounds <= self.limits.open_rounds and size <= self._most_open_bytes
 
     def _expire_open(self) -> None:
         limits = self.limits
@@ -302,6 +312,12 @@ class Model:
 
     def summary(self, pending: int | None = None) -> Summary:
         return summarise(self, self.pending() if pending is None else pending)
+
+
+def with_sleepers(weights: bytes, advice: Mapping[str, Any], awake: Mapping[str, Any]) -> bytes:
+    """The weights of those awake, as an entry has them."""
+    used = iter(struct.unpack(f"{len(awake)}d", weights))
+    return struct.pack(f"{len(advice)}d", *(next(used) if name in awake else nan for name in sorted(advice)))
 
 
 def expired(key: str, missing: str, limit: str) -> Rejection:

@@ -51,7 +51,7 @@ class Handover:
             round, window = self._round_id(row := played.row + place), played.rounds.take(place)
             slot = window.slots
             expert = roster.names[int(slot.drawn)] if slot.drawn >= 0 else None
-            prediction = model.kind.describe(round, float(slot.prediction), expert, slot.forecast)
+            prediction = model.kind.describe(round, float(slot.prediction), expert, slot.forecast.tolist())
             advice, outcome = self._columns.row(row)
             said = split(Advice(round, advice), None, self._votes)
             entry = Entry(round, said.advice, outcome, prediction, shadow=said.shadow)

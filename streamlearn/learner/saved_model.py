@@ -1,6 +1,7 @@
 """A model as named, plain data, for snapshots and checkpoints. It is checked on loading."""
 
 from collections.abc import Mapping
+from math import prod
 from typing import Any
 
 import msgspec
@@ -17,7 +18,9 @@ from streamlearn.learner.roster import Roster
 from streamlearn.learner.shadows.records import SavedShadows, Shadows
 from streamlearn.settings import Learning
 
-Arrays = dict[str, tuple[tuple[int, ...], bytes]]  # by name: the shape, and little-endian floats
+Arrays = dict[
+    str, tuple[tuple[int, ...], bytes]
+]  # by name: the shape, and little-endian floats less the zeros at their end
 
 
 class SavedModel(Struct, gc=False, omit_defaults=True):
@@ -96,8 +99,10 @@ def load_checkpoint(model: Model, state: bytes) -> None:
 
 def _saved(fields: Fields, experts: int) -> Arrays:
     cells, places = fields.cells.astype("<f8", copy=False), fields.places(fields.shape, experts)
-    arrays = {name: cells.take(place, axis=-1) for name, place in places.items()}
-    return {name: (values.shape, values.tobytes()) for name, values in arrays.items()}
+    return {
+        name: ((values := cells.take(place, -1)).shape, values.tobytes().rstrip(b"\0"))
+        for name, place in places.items()
+    }
 
 
 def _load(fields: Fields, saved: Arrays, experts: int) -> None:
@@ -106,7 +111,9 @@ def _load(fields: Fields, saved: Arrays, experts: int) -> None:
     for name, (shape, values) in saved.items():
         due = fields.cells.shape[:-1] + places[name].shape
         check(shape == due, f"its array {name} is {shape}, not {due}")
-        fields.cells[..., places[name]] = np.frombuffer(values, "<f8").reshape(shape)
+        fields.cells[..., places[name]] = np.frombuffer(values.ljust(8 * prod(shape), b"\0"), "<f8").reshape(
+            shape
+        )
 
 
 def check(holds: bool, otherwise: str) -> None:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from streamlearn.compiled import Floats
+from streamlearn.compiled.loop import NEVER
 from streamlearn.kinds.columns import Columns, Namer
 from streamlearn.kinds.kind import Kind
 from streamlearn.learner import sampling
@@ -68,20 +69,28 @@ class RingWitness:
 
     def __init__(self, history: History, memory: Memory, kind: Kind) -> None:
         self._history, self._memory, self._kind = history, memory, kind
-        self.read_up_to = 0  # like all rounds here, counted as they were predicted
-        self._namers: deque[tuple[int, Namer | None]] = deque()  # each from a round on
-        self._latest_from = 0
+        self._namers: deque[tuple[int, Namer | None]] = deque()  # each from a round on, counted as predicted
+        self._latest_from = -NEVER
+
+    def name(self, first: int, namer: Namer | None) -> None:
+        self._namers.append((first, namer))
 
     def expect(self, columns: Columns, first: int) -> None:
         """These are the next rounds. They may be the last."""
-        self._namers.append((first, columns.namer))
+        self.name(first, columns.namer)
         settled = np.flatnonzero(~np.isnan(columns.outcomes))
         if len(settled) > sampling.LATEST:
             self._latest_from = first + int(settled[-sampling.LATEST])
         self._history.expect(int(self._memory.scores.rounds) + len(settled))
 
-    def read(self, ring: Window, learnt: int) -> None:
-        rounds, self.read_up_to = np.arange(self.read_up_to, learnt), learnt
+    def read(self, ring: Window, rounds: sampling.Places, oldest_to_come: int) -> None:
+        """These rounds, in the order in which they were learnt."""
+        if len(rounds):
+            self._read(ring, rounds)
+        while len(self._namers) > 1 and self._namers[1][0] <= oldest_to_come:
+            self._namers.popleft()
+
+    def _read(self, ring: Window, rounds: sampling.Places) -> None:
         history, slots, total = self._history, rounds & (len(ring.cells) - 1), int(self._memory.scores.rounds)
         losses = ring.accounts.loss[slots]  # type: ignore[index]
         if not (scored := losses == losses).all():
@@ -90,13 +99,19 @@ class RingWitness:
             return
         numbers, (columns, _, width) = np.arange(total - len(rounds), total) + 1, ring.shape
         heights = ring.slots.outcome[slots] if self._kind.chart == "line" else None  # type: ignore[index]
-        stretch = sampling.stretch_for(total, history.room(total, columns * (width + 1)))
-        latest = len(rounds) - int(rounds.searchsorted(self._latest_from))
+        stretch = sampling.stretch_for(
+            total, history.room(total, columns * (width * history.keeps_advice() + 1))
+        )
+        latest = min(int(np.count_nonzero(rounds >= self._latest_from)), sampling.LATEST)
         kept = sampling.sample(numbers, heights, losses, stretch, latest)
         rows = ring.take(slots[kept])
         said, accounts = rows.slots, rows.accounts
         figures: Any = accounts.loss, accounts.baseline_loss, said.prediction, said.outcome
-        arrays = self._kind.quantiles(said.forecast), accounts.weights, said.advice
+        arrays = (
+            self._kind.quantiles(said.forecast),
+            accounts.weights,
+            said.advice[:, : width * history.keeps_advice()],
+        )
         fields = *self._names(rounds[kept]), *(one.tolist() for one in figures), *map(_by_row, arrays)
         history.moments += map(Moment, numbers[kept].tolist(), *fields, repeat(width))
         if len(history.moments) >= history.thin_at:
@@ -104,17 +119,15 @@ class RingWitness:
 
     def _names(self, rounds: sampling.Places) -> tuple[list[Any], list[Any]]:
         """Ids and times. Rounds that have none go by their places."""
-        ids, times, namers = list[Any](), list[Any](), self._namers
-        while len(rounds):
-            while len(namers) > 1 and namers[1][0] <= rounds[0]:
-                namers.popleft()
-            first, namer = namers[0]
-            end = rounds.searchsorted(namers[1][0]) if len(namers) > 1 else len(rounds)
-            own, rounds = rounds[:end], rounds[end:]
-            its_ids, its_times = namer(own - first) if namer else (own.tolist(), None)
-            ids += its_ids
-            times += its_times or [None] * len(own)
-        return ids, times
+        ids, times = rounds.astype(object), np.full(len(rounds), None)
+        parts = np.searchsorted([first for first, _ in self._namers][1:], rounds, "right")
+        for part in np.unique(parts).tolist():
+            first, namer = self._namers[part]
+            if namer:
+                ids[parts == part], times[parts == part] = (
+                    np.array(names, object) for names in namer(rounds[parts == part] - first)
+                )
+        return ids.tolist(), times.tolist()
 
 
 def _by_row(values: Floats) -> list[bytes]:

@@ -22,6 +22,7 @@ class Opening(Recording):
     def __init__(self, whole: Recording) -> None:
         vars(self).update(vars(whole))
         self._first_lines: list[Entry] = []
+        self._keeps_in = None
         if isinstance(reader := self._reader, MessageFile):
             if self.settings is None and any('"time"' in line for line in self._source.first_lines()):
                 self._first_lines = _whole_rounds(whole.messages())

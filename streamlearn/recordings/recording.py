@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from datetime import timedelta
 from itertools import chain
-from typing import Any
+from typing import IO, Any
 
 from streamlearn.learner.schedule import Schedule
 from streamlearn.recordings.chunk import Chunk, Irregular
@@ -20,6 +20,7 @@ from streamlearn.recordings.formats.source import Source
 from streamlearn.recordings.held_back import NEEDS_TIMES, SettingsOf, held_back, hidden_by_time, with_hidden
 from streamlearn.recordings.options import ReadOptions
 from streamlearn.recordings.rows import Rows
+from streamlearn.recordings.shelf import Shelf
 from streamlearn.recordings.table_reader import TableReader
 
 _AT_ONCE = Schedule()
@@ -39,6 +40,8 @@ class Recording:
         self._options = options
         self._first_rows: list[Rows] = []  # of a table with times, for `Opening`
         self._reader: MessageFile | TableReader
+        self._keeps_in: IO[bytes] | None = None
+        self._kept: dict[tuple[Schedule, int], Shelf | None] = {}  # None where it is irregular
         self.is_table = source.format not in ("json", "topics")
         if not self.is_table:
             self._refuse_table_options()
@@ -56,16 +59,42 @@ class Recording:
         """How much of the current pass has been read, from 0 to 1."""
         return self._source.progress
 
-    def chunks(self, schedule: Schedule = _AT_ONCE) -> Iterator[Chunk]:
-        """Whole rounds as columns. Raises `Irregular`, at any point, if the file holds anything else.
+    def keep_chunks(self, file: IO[bytes]) -> None:
+        """Once it has been read through, its chunks come from this temporary file."""
+        self._keeps_in = file
+
+    def chunks(self, schedule: Schedule = _AT_ONCE, most_early: int = 0) -> Iterator[Chunk]:
+        """Rounds as columns. Raises `Irregular`, at any point, if the file holds anything else.
 
         The schedule's durations become `Columns.hidden`. Counting rounds is left to whoever plays them.
+        At most `most_early` outcomes may come before their advice.
         """
+        if self._keeps_in is None:
+            yield from self._read_chunks(schedule, most_early)
+        elif (key := (schedule, most_early)) not in self._kept:
+            shelf = Shelf(self._keeps_in)
+            try:
+                for chunk in self._read_chunks(schedule, most_early):
+                    shelf.append(chunk)
+                    yield chunk
+            except Irregular:
+                self._kept[key] = None
+                raise
+            self._kept[key] = shelf
+        elif (kept := self._kept[key]) is None:
+            raise Irregular
+        else:
+            yield from kept
+
+    def _read_chunks(self, schedule: Schedule, most_early: int) -> Iterator[Chunk]:
         self._source.progress = 0.0
         if isinstance(self._reader, MessageFile):
             if not self._reader.is_json_lines or schedule.is_timed:
                 raise Irregular
-            yield from RegularLines(self._source, self._options).chunks()
+            for chunk in RegularLines(self._source, self._options, self._reader).chunks(most_early):
+                if chunk.columns.arrivals is not None and schedule != _AT_ONCE:
+                    raise Irregular
+                yield chunk
         elif self._reader.layout.features or self._reader.layout.issued:
             raise Irregular
         else:

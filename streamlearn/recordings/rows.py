@@ -134,21 +134,24 @@ def in_one_enum(columns: Sequence[pl.Series]) -> Sequence[pl.Series]:
     return [coded.slice(start, len(column)) for start, column in zip(starts, columns, strict=False)]
 
 
-def joined(parts: Sequence[pl.Series]) -> pl.Series:
+def joined(parts: Sequence[pl.Series], dtype: pl.DataType | None = None) -> pl.Series:
     """One column from its batches, in the narrowest type that holds them all."""
-    types = {part.dtype for part in parts if part.null_count() < len(part)} or {parts[0].dtype}
-    if len(types) == 1:
-        dtype = types.pop()
-    elif all(each.is_numeric() for each in types):
-        dtype = pl.Float64() if any(each.is_float() for each in types) else pl.Int64()
-    else:
-        dtype = pl.String()
+    dtype = dtype or common_type(parts)
     return pl.concat(
         part.cast(dtype)
         if part.null_count() < len(part)
         else pl.Series(part.name, dtype=dtype).clear(len(part))
         for part in parts
     )
+
+
+def common_type(parts: Sequence[pl.Series]) -> pl.DataType:
+    types = {part.dtype for part in parts if part.null_count() < len(part)} or {parts[0].dtype}
+    if len(types) == 1:
+        return types.pop()
+    if all(each.is_numeric() for each in types):
+        return pl.Float64() if any(each.is_float() for each in types) else pl.Int64()
+    return pl.String()
 
 
 def value_of(text: str) -> Value:

@@ -136,7 +136,8 @@ class TableReader:
         for frame, lines in self._frames(cleaner.expected):
             self._check_cells(frame, lines)
             values = cleaner.clean(frame[[*layout.experts, *layout.features, *outcome]], lines)
-            streams = self._streams(frame)
+            if (streams := self._streams(frame)) is not None:
+                self._source.expect_streams(streams.n_unique())
             advice = {name: values[name] for name in layout.experts}
             if layout.expert_names:
                 names = self._filled(as_names(frame[layout.expert_names]), lines, "remove the row")

@@ -23,6 +23,7 @@ class _Line(msgspec.Struct, omit_defaults=True, gc=False):
     probabilities: dict[str, float] | None = None
     quantiles: Any = None
     targets: list[Target] | None = None
+    meta: Any = None
     # In a table, each step of a curve has a row:
     step: int | None = None
     target: Target | None = None

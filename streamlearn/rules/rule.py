@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from streamlearn.compiled import EXPERTS, OUTPUTS, WIDTH, Fields, Floats, array, group, scalar
+from streamlearn.compiled.fields import Field
 
 RECENT_ROUNDS = 100
 
@@ -138,6 +139,12 @@ class Rule:
         """Without a mixer, all the steps share one state."""
         return replace(self, apart=True) if self.mixer else self
 
+    @cached_property
+    def starting_above_zero(self) -> list[Field]:
+        """The arrays in which a newcomer does."""
+        return [one for one in self.state.fields.values() if one.start and EXPERTS in one.axes]
+
+    @cached_property
     def parameters(self) -> dict[str, float | None]:
         """With their defaults."""
         return {name: one.start for name, one in self.state.fields.items() if one.is_parameter}

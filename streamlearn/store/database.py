@@ -174,13 +174,13 @@ def open_to_read(directory: Path) -> sqlite3.Connection:
     return db
 
 
-def open_to_write(directory: Path) -> sqlite3.Connection:
+def open_to_write(directory: Path, any_thread: bool = False) -> sqlite3.Connection:
     with translated():
-        db = sqlite3.connect(directory / FILE, isolation_level=None)
+        db = sqlite3.connect(directory / FILE, isolation_level=None, check_same_thread=not any_thread)
         db.executescript(
             "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON;"
-            "PRAGMA wal_autocheckpoint = 400;"  # short checkpoints, since predictions wait for each
-            "PRAGMA journal_size_limit = 8388608; PRAGMA cache_size = -16384;"
+            "PRAGMA wal_autocheckpoint = 4000;"  # 16 MB; `write_ahead.py` has copied nearly all by then
+            "PRAGMA journal_size_limit = 33554432; PRAGMA cache_size = -16384;"
         )
     return db
 

@@ -3,6 +3,8 @@
 import sqlite3
 import zlib
 from collections.abc import Iterator
+from math import ceil
+from operator import attrgetter
 from typing import Any
 
 import msgspec
@@ -29,7 +31,7 @@ class StreamJournal:
 
     explains = True
 
-    def __init__(self, ledger: Ledger, id: int, name: str) -> None:
+    def __init__(self, ledger: Ledger, id: int, name: str, is_new: bool = False) -> None:
         self.id = id
         self.name = name
         self.complete, self.pinned = True, False
@@ -45,23 +47,38 @@ class StreamJournal:
         self._entries: list[Entry] = []
         self._first = self._room = 0
         self._time = 0.0
-        self._checkpoints: dict[int, bool] | None = None  # until they are needed
-        self._since_checkpoint: int | None = None  # bytes
+        self._checkpoints: dict[int, bool] | None = {} if is_new else None  # None until they are read
+        self._since_checkpoint: int | None = 0 if is_new else None  # bytes
 
     def record(self, key: str | None, entry: Entry) -> None:
         ledger, key = self._ledger, key or ""
         ledger.seq += 1
         if self._room <= 0 or self._time != ledger.now:
-            self.seal()
-            self._first, self._time, self._room = ledger.seq, ledger.now, _PAGE_VALUES
-            ledger.writing[self] = None
-            if self not in ledger.unsaved:
-                ledger.unsaved[self] = Position(ledger.seq, ledger.written)
+            self._open_page(ledger.seq)
         self._rounds.append(indexable(key) if "\0" in key else key)
         self._entries.append(entry)
         self._room -= len(entry.advice) * entry.steps + 2 if entry.advice else 2
         if (height := (len(key), key)) > self.highest:
             self.highest = height
+
+    def record_all(self, keys: list[str], entries: list[Entry]) -> None:
+        ledger, rounds = self._ledger, list(map(indexable, keys)) if "\0" in "".join(keys) else keys
+        values = sum(map(len, filter(None, map(attrgetter("advice"), entries)))) + 2 * len(entries)
+        step = ceil(_PAGE_VALUES * len(entries) / values)
+        for start in range(0, len(entries), step):
+            self._open_page(ledger.seq + 1)
+            self._rounds, self._entries = rounds[start : start + step], entries[start : start + step]
+            ledger.seq += len(self._entries)
+        self.seal()
+        self.highest = max(self.highest, *zip(map(len, keys), keys, strict=True))
+
+    def _open_page(self, seq: int) -> None:
+        self.seal()
+        ledger = self._ledger
+        self._first, self._time, self._room = seq, ledger.now, _PAGE_VALUES
+        ledger.writing[self] = None
+        if self not in ledger.unsaved:
+            ledger.unsaved[self] = Position(seq, ledger.written)
 
     def seal(self) -> None:
         """Close the open page."""

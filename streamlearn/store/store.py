@@ -10,7 +10,7 @@ import secrets
 import sqlite3
 import traceback
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from copy import copy
 from pathlib import Path
@@ -19,7 +19,7 @@ from typing import Any, Self, TypeVar
 import msgspec
 from msgspec import Struct
 
-from streamlearn.store import database, upkeep
+from streamlearn.store import database, upkeep, write_ahead
 from streamlearn.store.database import damaged, translated
 from streamlearn.store.journal import StreamJournal
 from streamlearn.store.ledger import Changes, Ledger
@@ -47,8 +47,9 @@ class Identity(Struct):
 
 
 class Store(Ledger):
-    def __init__(self, db: sqlite3.Connection) -> None:
+    def __init__(self, db: sqlite3.Connection, on_commit: Callable[[int], None] | None = None) -> None:
         super().__init__(db)
+        self._on_commit = on_commit
         self._indexed_bytes = 0  # of `written`
         self._remembered: dict[str, Any] = {}
         with _reading():
@@ -71,7 +72,7 @@ class Store(Ledger):
             db = stack.enter_context(closing(database.open_to_write(directory)))
             with _reading():
                 migrate(db, in_place=True)
-            yield cls(db)
+            yield cls(db, stack.enter_context(write_ahead.copying(directory)))
 
     @classmethod
     @contextmanager
@@ -102,7 +103,7 @@ class Store(Ledger):
 
     def new_stream(self, name: str) -> StreamJournal:
         self._last_stream += 1
-        return StreamJournal(self, self._last_stream, name)
+        return StreamJournal(self, self._last_stream, name, is_new=True)
 
     def set_aside(self, stream: str, message: bytes, error: Exception) -> None:
         cause = "".join(traceback.format_exception(error))
@@ -173,6 +174,8 @@ class Store(Ledger):
                     self.db.execute("ROLLBACK")
                 raise
         self.changes, self._progress = Changes(), progress
+        if self._on_commit:
+            self._on_commit(sum(len(page.lines) for page in changes.pages))
         self._meta.update(meta)
         for queue in queues:
             queue.committed()

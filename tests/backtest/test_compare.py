@@ -41,7 +41,6 @@ def losses(comparison, role="rule"):
 @pytest.fixture(autouse=True)
 def small_work_needs_no_pool(monkeypatch):
     monkeypatch.setattr(workers, "_POOL_SECONDS", np.inf)
-    monkeypatch.setattr(workers, "ProcessPoolExecutor", None)
 
 
 @pytest.fixture

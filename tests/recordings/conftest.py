@@ -47,6 +47,7 @@ def small_batches(monkeypatch):
     monkeypatch.setattr("streamlearn.recordings.formats.regular_lines.PIECE_BYTES", 400)
     monkeypatch.setattr("streamlearn.recordings.formats.typed_files.BATCH_CELLS", 100)
     monkeypatch.setattr("streamlearn.recordings.layout.long_table.BATCH_CELLS", 20)
+    monkeypatch.setattr("streamlearn.recordings.layout.long_table.PILE_ROWS", 5)
     monkeypatch.setattr("streamlearn.recordings.writer.BATCH_ROWS", 2)
 
 

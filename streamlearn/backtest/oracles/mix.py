@@ -11,9 +11,10 @@ from tempfile import SpooledTemporaryFile
 import numpy as np
 from numpy.typing import NDArray
 
-from streamlearn.backtest.oracles.rounds import Shelf, StreamRounds
+from streamlearn.backtest.oracles.rounds import StreamRounds
 from streamlearn.backtest.oracles.scoring import filled_batches
 from streamlearn.compiled import Floats
+from streamlearn.recordings.shelf import Shelf
 from streamlearn.rules.losses import LOG_FLOOR
 
 Expansion = tuple[float, Floats, Floats]  # value, gradient, Hessian

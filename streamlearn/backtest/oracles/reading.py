@@ -7,7 +7,7 @@ from typing import IO, Any
 
 import numpy as np
 
-from streamlearn.backtest.oracles.rounds import BATCH_CELLS, Shelf, StreamRounds
+from streamlearn.backtest.oracles.rounds import BATCH_CELLS, StreamRounds
 from streamlearn.compiled import Floats
 from streamlearn.errors import Rejected
 from streamlearn.kinds.kind import Certainty, Kind
@@ -17,6 +17,7 @@ from streamlearn.learner.events import Entry, key_of
 from streamlearn.learner.method import method_for
 from streamlearn.learner.model import Model
 from streamlearn.messages import Value
+from streamlearn.recordings.shelf import Shelf
 from streamlearn.settings import Limits, Settings
 
 Key = str | tuple[str, int]  # a round's or a target's; or a curve's, with a step

@@ -1,33 +1,15 @@
 """A stream's rounds as arrays, kept on disk so that they can be gone through many times."""
 
-import os
-import pickle
 from collections.abc import Iterator
-from typing import IO, Any
+from typing import IO
 
 import numpy as np
 
 from streamlearn.compiled import Floats
 from streamlearn.learner.model import Model
+from streamlearn.recordings.shelf import Shelf
 
 BATCH_CELLS = 1 << 18
-
-
-class Shelf:
-    """A list that lives in a file. Many shelves may share one."""
-
-    def __init__(self, file: IO[bytes]) -> None:
-        self._file = file
-        self._offsets: list[int] = []
-
-    def append(self, item: object) -> None:
-        self._offsets.append(self._file.seek(0, os.SEEK_END))
-        pickle.dump(item, self._file, protocol=5)
-
-    def __iter__(self) -> Iterator[Any]:
-        for offset in self._offsets:
-            self._file.seek(offset)
-            yield pickle.load(self._file)
 
 
 class StreamRounds:

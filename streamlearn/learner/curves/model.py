@@ -15,7 +15,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from streamlearn.compiled.loop import UNSCORED, Slot
+from streamlearn.compiled.loop import NONE_DUE, UNSCORED, Slot
 from streamlearn.errors import Rejected
 from streamlearn.kinds.values import brief
 from streamlearn.learner.curves import open_curve, staging
@@ -56,7 +56,7 @@ class CurveModel(Model):
                 Rejection(reason, f"{detail}; the expert sleeps there", entry.round, expert, True)
             )
         window = staging.lay_out(combiner, curve, vetted, accounts=bool(self.history))
-        memory.loop(memory.cells, window.cells, 0, curve.length, 0, curve.length, 1)
+        memory.loop(memory.cells, window.cells, 0, curve.length, 0, curve.length, 1, NONE_DUE)
         values = [None if isnan(one) else one for one in window.column("prediction")[: curve.length].tolist()]
         if published:
             self._republish(published, window, values)
@@ -81,7 +81,7 @@ class CurveModel(Model):
     def _quantiles(self, window: Window, values: list[float | None]) -> list[dict[str, float] | None] | None:
         if not self.kind.levels:
             return None
-        steps = zip(values, self.kind.quantiles(window.slots.forecast), strict=False)
+        steps = zip(values, self.kind.quantiles(window.slots.forecast).tolist(), strict=False)
         found = [None if value is None or isnan(row[0]) else self.kind.by_level(row) for value, row in steps]
         return found if any(found) else None
 
@@ -112,7 +112,7 @@ class CurveModel(Model):
         weights = {name: weight for name, weight in shared if name in awake}
         total, names = sum(weights.values()) or 1.0, sorted(entry.advice or ())
         entry.weights = struct.pack(f"{len(names)}d", *(weights.get(name, nan) / total for name in names))
-        entry.rule = self._rule
+        entry.rule = self.rule_version
 
     # Outcomes.
 
@@ -174,11 +174,11 @@ class CurveModel(Model):
         at_once = len(closed) >= _WORTH_A_WINDOW and not (self.history or watched)  # which must see each step
         if at_once and (scored := self._learn_at_once([one[3:] for one in closed])) is not None:
             if scored == UNSCORED:
-                self._not_scored(closed[0][0])
+                self.not_scored(closed[0][0])
             return
         for key, position, target, held, outcome in closed:
             if (scored := self.combiner.learn(held, outcome)) == UNSCORED:
-                self._not_scored(key, step_key(key, position))
+                self.not_scored(key, step_key(key, position))
             elif self._witness:
                 self._witness.scored(
                     key, scored, step_key(key, position), position, target and target_text(target)
@@ -203,7 +203,7 @@ class CurveModel(Model):
         window, rows = memory.window_for(count), np.frombuffer(b"".join(steps), np.uint8).reshape(count, -1)
         window.cells.view(np.uint8)[:count] = rows[:, len(header) :]
         window.column("outcome")[:count] = outcomes
-        return memory.loop(memory.cells, window.cells, count, count, 0, 0, 1)
+        return memory.loop(memory.cells, window.cells, count, count, 0, 0, 1, NONE_DUE)
 
     def cancel(self, key: str) -> None:
         if (curve := self.open.pop(key, None)) is not None:

@@ -15,7 +15,7 @@ from streamlearn.learner.memory import Window
 
 
 class Vetted(NamedTuple):
-    packed: Floats | None  # experts × steps, where the curve holds nothing new or odd
+    packed: Floats | None  # experts × steps × values, where the curve holds nothing new or odd
     usable: dict[Any, Any]  # else each usable value, read, by its step and expert
     speakers: Collection[str]
     excuses: Excuses  # the first for each expert
@@ -52,15 +52,16 @@ def _pack(combiner: Combiner, curve: Curve) -> Floats | None:
         given, values = list(curve.values()), [asleep if one is None else one for one in values]
     try:
         packed = pack(given, values) if given else None
-    except (TypeError, ValueError, OverflowError, struct.error):
+    except (KeyError, TypeError, ValueError, OverflowError, struct.error):
         return None
-    return None if packed is None else np.frombuffer(packed).reshape(-1, curve.length)
+    return None if packed is None else np.frombuffer(packed).reshape(len(curve.lists), curve.length, -1)
 
 
 def admit(combiner: Combiner, curve: Curve, vetted: Vetted) -> None:
     """Let in its newcomers, and its length."""
     if vetted.packed is None:
-        combiner.kind.admit(curve.advice, vetted.usable, combiner.limits)
+        said: dict[Any, Any] = {(step, name): curve.lists[name][step] for step, name in vetted.usable}
+        combiner.kind.admit(said, vetted.usable, combiner.limits)
         newcomers = sorted(name for name in vetted.speakers if name not in combiner.roster.columns)
         if newcomers or curve.length > combiner.memory.steps:
             combiner.seat(newcomers, curve.length)
@@ -71,7 +72,7 @@ def lay_out(combiner: Combiner, curve: Curve, vetted: Vetted, accounts: bool) ->
     window, columns = combiner.memory.window_for(curve.length, accounts), combiner.roster.columns
     window.column("step")[:], advice = np.arange(len(window.cells)), window.slots.advice
     if vetted.packed is not None:
-        advice[: curve.length, 0, [columns[name] for name in curve.lists]] = vetted.packed.T
+        advice[: curve.length, :, [columns[name] for name in curve.lists]] = vetted.packed.transpose(1, 2, 0)
     steps: dict[int, dict[int, Any]] = {}
     for (step, name), said in vetted.usable.items():
         steps.setdefault(step, {})[columns[name]] = said

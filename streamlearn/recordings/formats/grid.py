@@ -4,6 +4,7 @@ import unicodedata
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 import numpy as np
 import polars as pl
@@ -58,6 +59,7 @@ class Grid(ABC):
             self.source.note(f"the header is on {self.source.at(header_line)}; the text above it is left out")
 
 
+@lru_cache(maxsize=4096)
 def tidy_name(name: str) -> str:
     """One spelling for names that look alike: accents are composed, and any space is a plain one."""
     return " ".join(unicodedata.normalize("NFC", name).replace("\u200b", "").split())

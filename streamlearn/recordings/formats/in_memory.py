@@ -47,6 +47,17 @@ def columns_from_arrays(advice: Any, outcomes: Any) -> Columns:
     return Columns(experts, cells, truth.astype(np.float64, copy=False), spellings, decimal)
 
 
+def distinct(values: Any) -> tuple[list[Value | None], NDArray[np.intp]]:
+    """The different ones among some outcomes, and which of those each is."""
+    cells = _array(values, "outcomes").ravel()
+    if cells.dtype.kind in _NUMERIC:
+        found = np.unique(cells)
+        return found.tolist(), found.searchsorted(cells)
+    codes: dict[tuple[type, Value], int] = {}
+    which = np.nan_to_num(_encoded(cells, codes), nan=-1).astype(np.intp)
+    return [*(value for _, value in codes), None], which
+
+
 def _fits_floats(part: NDArray[Any]) -> bool:
     """Larger integers may be different labels, and the same float."""
     if part.dtype.kind in "iu" and part.dtype.itemsize == 8 and part.size:

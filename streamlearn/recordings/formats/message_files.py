@@ -66,16 +66,18 @@ class MessageFile:
         self._source = source
         self._options = options
         self.settings: dict[str, Any] | None = None
-        self._skipped_line = 0
+        self.settings_line = 0
         self._parse = self._topic_line if source.format == "topics" else self._json_line
         self.is_json_lines = source.format == "json"
         if self.is_json_lines:
             self._look_at_first_line()
-        self._is_plain = self.is_json_lines  # an export or a capture is as the broker delivered it
+        self._is_plain = (
+            self.is_json_lines and self.settings is None
+        )  # an export or a capture is as the broker delivered it
         # A recording of the bus is played as the daemon got it; a file of rounds is tidied as a table is.
         first: list[Recorded] = []
         with suppress(InputError):  # it is raised again when that line's turn comes
-            first += (message for _, message in islice(self._as_written(), _GLANCE * self.is_json_lines))
+            first += (message for _, message in islice(self._as_written(), _GLANCE * self._is_plain))
         self._values = MessageValues(source, options, first)
         self._is_shuffled = is_shuffled(first, options)
         self.is_json_lines &= not (self._values.need_tidying or self._is_shuffled)
@@ -88,7 +90,7 @@ class MessageFile:
 
     def _as_written(self) -> Iterator[Entry]:
         for line, text in self._lines():
-            if line == self._skipped_line:
+            if line == self.settings_line:
                 continue
             try:
                 messages = self._parse(text)
@@ -123,15 +125,15 @@ class MessageFile:
         if not isinstance(first, dict):
             return
         if isinstance(first.get("settings"), dict) and "round" not in first:
-            self.settings, self._skipped_line, self.is_json_lines = first["settings"], line, False
+            self.settings, self.settings_line = first["settings"], line
         elif "topic" in first and ("tst" in first or "payloadlen" in first):
             self._parse, self.is_json_lines = self._delivery_line, False
 
+    def stream_name(self, written: str | None) -> str:
+        return (tidy_name(written) if written and self._is_plain else written) or self._options.stream
+
     def _complete(self, message: Recorded, line: int) -> None:
-        if self._is_plain and message.stream:
-            message.stream = tidy_name(message.stream)
-        if not message.stream:
-            message.stream = self._options.stream
+        message.stream = self.stream_name(message.stream)
         no_reading = self._is_plain and is_no_reading(message.outcome)
         if message.outcome != message.outcome or (
             no_reading and shows_numbers(name_experts(message.advice or {}).values())

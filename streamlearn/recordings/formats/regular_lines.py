@@ -1,194 +1,181 @@
-"""The columnar path through JSON Lines in which every line is one whole round.
+"""The columnar path through JSON Lines that hold only advice and outcomes, with each said once.
 
-While the experts stay the same, lines are decoded into a struct with a field for each, which spares
-building a dictionary for every round.
+Whole rounds are passed on as they are read. From the first round without an outcome, the chunks wait on disk
+until the end of the file, by when every outcome has found its round.
 """
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
-from functools import cache
-from itertools import chain
-from operator import attrgetter
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import compress
+from tempfile import SpooledTemporaryFile
 from typing import Any
 
-import msgspec
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
 from streamlearn.kinds.columns import EXACT, Columns, Row
 from streamlearn.kinds.inference import shows_numbers
-from streamlearn.messages import RoundId, Value
+from streamlearn.messages import Recorded, RoundId
 from streamlearn.recordings.chunk import Chunk, Irregular
-from streamlearn.recordings.formats.grid import Lines, tidy_name
-from streamlearn.recordings.formats.message_files import decode
-from streamlearn.recordings.formats.repeated_ids import repeat_finder
-from streamlearn.recordings.formats.source import Source
+from streamlearn.recordings.formats.grid import Lines
+from streamlearn.recordings.formats.late_outcomes import LateOutcomes
+from streamlearn.recordings.formats.line_decoder import (
+    ANY_LINE,
+    Decoded,
+    LineDecoder,
+    as_floats,
+    field,
+    filled,
+    has_float,
+    spelt,
+)
+from streamlearn.recordings.formats.message_files import MessageFile, decode
+from streamlearn.recordings.formats.repeated_ids import RepeatFinder, repeat_finder, round_hashes
+from streamlearn.recordings.formats.source import Source, Span
 from streamlearn.recordings.formats.units import is_no_reading
 from streamlearn.recordings.options import ReadOptions
+from streamlearn.recordings.shelf import Shelf
 
-PIECE_BYTES = 2 << 20
-_MAX_CELLS = 8 << 20  # beyond this the experts are too many and too sleepy for a dense table
-_NUMBER = int | float | None
-
-
-class _Round(msgspec.Struct, gc=False):
-    round: RoundId
-    advice: dict[str, Value | None]
-    outcome: Value | None = None
-    stream: str | None = None
-    time: float | str | None = None
-    # Any of these makes the line more than a round, and fails to decode.
-    kind: None = None
-    features: None = None
-    retire: None = None
-    cancel: None = None
-    delete: None = None
-    topic: None = None
-    targets: None = None
-    target: None = None
-    revise: None = None
-    settings: None = None
-    shadow: None = None
-    promote: None = None
-    meta: None = None
+PIECE_BYTES = 1 << 20
+_HELD_IN_MEMORY = 32 << 20  # bytes
+Objects = NDArray[np.object_]
 
 
-_ANY_ROUND = msgspec.json.Decoder(_Round)
+@dataclass
+class _AsWritten:
+    """A line's own order and spellings decide how its new labels are coded and echoed."""
+
+    span: Span
+    places: Lines
+    options: ReadOptions
+
+    @cached_property
+    def _texts(self) -> list[bytes]:
+        return self.span.read().split(b"\n")
+
+    def __call__(self, row: int) -> dict[str, Any]:
+        advice = decode(ANY_LINE, self._texts[self.places[row]]).advice
+        return {name: one for name, one in advice.items() if self.options.selects(name)}
+
+
+@dataclass
+class _Rounds:
+    """A chunk whose outcomes are still as they were written, or None."""
+
+    chunk: Chunk
+    advice_of: _AsWritten
+    outcomes: Objects
+
+    def row(self, row: int) -> Row:
+        return self.advice_of(row), self.outcomes[row]
+
+    def finished(self, arrivals: Lines | None = None) -> Chunk:
+        columns = _with_outcomes(self.chunk.columns, self.outcomes.tolist())
+        return replace(self.chunk, columns=replace(columns, original=self.row, arrivals=arrivals))
 
 
 class RegularLines:
-    def __init__(self, source: Source, options: ReadOptions) -> None:
-        self._source = source
-        self._options = options
-        self._experts: list[str] = []
-        self._cell_type: Any = None
-        self._decoder: msgspec.json.Decoder[Any] | None = None
+    def __init__(self, source: Source, options: ReadOptions, file: MessageFile) -> None:
+        self._source, self._options, self._file = source, options, file
 
-    def chunks(self) -> Iterator[Chunk]:
-        with repeat_finder() as finder:
-            for first, count, piece in self._source.pieces(PIECE_BYTES):
-                lines = np.arange(first, first + count)
-                if (rounds := self._as_before(piece, count)) is not None:
-                    cells = list(chain.from_iterable(map(msgspec.structs.astuple, _field(rounds, "advice"))))
-                else:
-                    rounds, lines = _decoded(piece, lines)
-                    cells = self._learn_experts(rounds)
-                if not rounds:
+    def chunks(self, most_early: int) -> Iterator[Chunk]:
+        with repeat_finder() as finder, SpooledTemporaryFile(_HELD_IN_MEMORY) as file:
+            held, late, decoder = Shelf(file), LateOutcomes(file, most_early), LineDecoder()
+            for first, count, piece in self._source.pieces(PIECE_BYTES, self._file.settings_line):
+                decoded = decoder(piece, np.arange(first, first + count))
+                if not decoded.messages:
                     continue
-                named, default = _field(rounds, "stream"), self._options.stream
-                tidy = {name: tidy_name(name or "") or default for name in set(named)}
-                streams = pl.Series("stream", list(map(tidy.__getitem__, named)), pl.String)
-                ids = _ids(_field(rounds, "round"))
-                if len(finder.add(ids, streams)):
-                    raise Irregular
-                columns = self._columns(
-                    cells, _field(rounds, "outcome"), self._as_written(piece, lines - first)
-                )
-                yield Chunk(columns, ids, streams if any(named) else None, lines)
-            if len(finder.across_batches()):
+                rounds, waits = self._sort_out(decoded, first, finder, late, len(held))
+                if rounds and (waits or len(held) or late.count):
+                    held.append(rounds)
+                elif rounds:
+                    yield rounds.finished()
+            orphans = self._orphans(late, finder) if late.count else []
+            if len(finder.across_batches()) or (orphans and not len(held)):
                 raise Irregular
+            for number, rounds in enumerate(held):
+                lines = np.column_stack([rounds.chunk.lines] * 2)
+                for rows, outcome_lines, outcomes in late.of(number):
+                    rounds.outcomes[rows], lines[rows, 1] = (
+                        outcomes,
+                        np.maximum(outcome_lines, lines[rows, 0]),
+                    )
+                chunk = rounds.finished(lines if late.count else None)
+                yield replace(chunk, orphans=orphans) if number == len(held) - 1 else chunk
 
-    def _as_before(self, piece: bytes, count: int) -> list[Any] | None:
-        try:
-            rounds = None if self._decoder is None else self._decoder.decode_lines(piece)
-        except (msgspec.DecodeError, RecursionError):
-            return None
-        if rounds is None or len(rounds) != count or count * len(self._experts) > _MAX_CELLS:
-            return None
-        return rounds
-
-    def _learn_experts(self, rounds: Sequence[_Round]) -> list[Value | None]:
-        """Returns the advice, row after row, and prepares to decode more of the same."""
-        advice = _field(rounds, "advice")
-        self._experts = experts = list(dict.fromkeys(chain.from_iterable(advice)))
-        if len(rounds) * len(experts) > _MAX_CELLS:
+    def _sort_out(
+        self, decoded: Decoded, first: int, finder: RepeatFinder, late: LateOutcomes, number: int
+    ) -> tuple[_Rounds | None, bool]:
+        """The piece's rounds, and whether any waits for its outcome. The other lines go to `late`."""
+        messages, lines, advises, columns = decoded
+        ids, streams = (
+            _ids(written := field(messages, "round")),
+            self._streams(named := field(messages, "stream")),
+        )
+        outcomes, (given, settles) = np.full(len(messages), None), filled(messages, "outcome")
+        outcomes[settles] = given
+        if not (advises | settles).all():
             raise Irregular
-        cells = list(chain.from_iterable(map(said.get, experts) for said in advice))
-        types = set(map(type, chain(cells, _field(rounds, "outcome")))) - {type(None)}
-        self._cell_type = _NUMBER if types <= {int, float} else str | None if types == {str} else Value | None
-        fields = {f"expert_{index}": name for index, name in enumerate(experts)}
-        try:
-            by_name = msgspec.defstruct(
-                "Advice",
-                [(field, self._cell_type, None) for field in fields],
-                rename=fields,
-                forbid_unknown_fields=True,
-                gc=False,
-            )
-        except ValueError:  # a name with a quote or a backslash cannot be a field
-            self._decoder = None
-        else:
-            narrowed: Any = [("advice", by_name), ("outcome", self._cell_type, None)]
-            self._decoder = msgspec.json.Decoder(
-                msgspec.defstruct("Round", narrowed, bases=(_Round,), gc=False)
-            )
-        return cells
-
-    def _as_written(self, piece: bytes, places: Lines) -> Callable[[int], Row]:
-        """A line's own order and spellings decide how its new labels are coded and echoed."""
-        texts = cache(lambda: piece.split(b"\n"))
-
-        def original(row: int) -> Row:
-            line = decode(_ANY_ROUND, texts()[places[row]])
-            return {
-                name: one for name, one in line.advice.items() if self._options.selects(name)
-            }, line.outcome
-
-        return original
-
-    def _columns(self, cells: list[Any], outcomes: list[Any], original: Callable[[int], Row]) -> Columns:
-        height, width = len(outcomes), len(self._experts)
-        cells += outcomes
-        spellings: list[Any] | None = None
-        if self._cell_type == _NUMBER and not (np.abs(values := _as_floats(cells)) >= EXACT).any():
-            decimal = any(type(cell) is float and cell == cell for cell in cells[:64]) or _has_float(cells)
-        else:
-            # To a dictionary 1, 1.0 and True are one key, unless their types go with them.
-            keys = cells if self._cell_type == str | None else list(zip(map(type, cells), cells, strict=True))
-            codes, spellings = dict.fromkeys(keys, np.nan), []
-            for key in codes:
-                if (value := key[1] if isinstance(key, tuple) else key) is not None and value == value:
-                    codes[key] = float(len(spellings))
-                    spellings.append(value)
-            if any(map(is_no_reading, spellings)) and shows_numbers(spellings):
-                raise Irregular  # only its own message tells whether it is a label
-            decimal = _has_float(spellings)
-            values = _as_floats(list(map(codes.__getitem__, keys)))
-        advice, experts = values[: height * width].reshape(height, width), self._experts
+        waits, alone = ~settles[advises], ~advises
+        if waits.any() or alone.any():
+            hashes = round_hashes(ids, streams)
+            late.wait(number, np.flatnonzero(waits), hashes[~settles], lines[~settles])
+            about = {"round": np.array(written, object)[alone], "stream": np.array(named, object)[alone]}
+            late.hear(hashes[alone], lines[alone], outcomes[alone], **about)
+        if not advises.any():
+            return None, False
+        ids, streams, lines = ids.filter(advises), streams.filter(advises), lines[advises]
         if self._options.experts:
-            chosen = [index for index, name in enumerate(experts) if self._options.selects(name)]
-            advice, experts = advice[:, chosen], [experts[index] for index in chosen]
-        if not experts:
+            columns = columns.only(self._options.selects)
+        if len(finder.add(ids, streams)) or not columns.experts:
             raise Irregular
-        return Columns(experts, advice, values[height * width :], spellings, decimal, original=original)
+        chunk = Chunk(columns, ids, streams, lines)
+        if self._file.settings is not None and not self._options.experts:
+            published = field(compress(messages, advises.tobytes()), "prediction")
+            chunk = replace(chunk, published=b"\n".join([*published, b""]) if any(published) else None)
+        advice_of = _AsWritten(self._source.span, lines - first, self._options)
+        return _Rounds(chunk, advice_of, outcomes[advises]), bool(waits.any())
+
+    def _streams(self, named: list[str | None]) -> pl.Series:
+        tidy = {name: self._file.stream_name(name) for name in set(named)}
+        self._source.expect_streams(len(tidy))
+        if len(tidy) == 1:
+            return pl.repeat(tidy[named[0]], len(named), eager=True)
+        return pl.Series(list(map(tidy.__getitem__, named)), dtype=pl.String)
+
+    def _orphans(self, late: LateOutcomes, finder: RepeatFinder) -> list[tuple[int, Recorded]]:
+        """The outcomes that have no advice in the file. A repeat looks like one, and is found out."""
+        left = late.finish()
+        if len(left["hash"]) and len(finder.add_hashes(left["hash"])):
+            raise Irregular
+        fields = (left[name].tolist() for name in ("line", "round", "outcome", "stream"))
+        return [
+            (line, Recorded(round, None, outcome, stream=self._file.stream_name(stream)))
+            for line, round, outcome, stream in zip(*fields, strict=True)
+        ]
 
 
-def _decoded(piece: bytes, lines: Lines) -> tuple[list[_Round], Lines]:
-    with suppress(msgspec.DecodeError, RecursionError):
-        if len(rounds := _ANY_ROUND.decode_lines(piece)) == len(lines):
-            return rounds, lines
-    texts = piece.split(b"\n")[:-1]
-    filled = [index for index, text in enumerate(texts) if text.strip()]
-    try:
-        return [decode(_ANY_ROUND, texts[index]) for index in filled], lines[filled]
-    except ValueError:
-        raise Irregular from None
-
-
-def _field(rounds: Sequence[Any], name: str) -> list[Any]:
-    return list(map(attrgetter(name), rounds))
-
-
-def _as_floats(cells: list[float | None]) -> NDArray[np.float64]:
-    try:
-        return pl.Series(cells, dtype=pl.Float64).to_numpy(writable=True)
-    except (TypeError, OverflowError):  # an integer too large for a float
-        raise Irregular from None
-
-
-def _has_float(cells: Sequence[Any]) -> bool:
-    return float in set(map(type, cells)) and any(type(cell) is float and cell == cell for cell in cells)
+def _with_outcomes(columns: Columns, outcomes: list[Any]) -> Columns:
+    types = set(map(type, outcomes)) - {type(None)}
+    if bool in types:  # to every kind, true is 1
+        outcomes, types = [int(one) if type(one) is bool else one for one in outcomes], types - {bool} | {int}
+    is_plain = columns.spellings is None and not columns.labels and types <= {int, float}
+    if is_plain and not (np.abs(values := as_floats(outcomes)) >= EXACT).any():
+        return replace(columns, outcomes=values, decimal=columns.decimal or has_float(outcomes))
+    if columns.spellings is None and columns.advice.ndim == 2:
+        columns = columns.spelt_out()
+    values, own = spelt(outcomes, are_words=types == {str})
+    spellings = [*(columns.spellings or ()), *own]
+    if any(map(is_no_reading, spellings)) and (columns.levels or shows_numbers(spellings)):
+        raise Irregular  # only its own message tells whether it is a label
+    return replace(
+        columns,
+        outcomes=values + len(spellings) - len(own),
+        spellings=spellings,
+        decimal=has_float(spellings),
+    )
 
 
 def _ids(rounds: list[RoundId]) -> pl.Series:

@@ -31,11 +31,14 @@ class RepeatFinder:
     def add(self, rounds: pl.Series, streams: pl.Series | None) -> Hashes:
         """Returns the hashes that repeat within this batch."""
         hashes = round_hashes(rounds, streams)
+        if self._rising_sizes is not None and self._keeps_rising(rounds):
+            self._rising_sizes.append(len(hashes))
+            self._spill.write(hashes.data)
+            return hashes[:0]
+        return self.add_hashes(hashes)
+
+    def add_hashes(self, hashes: Hashes) -> Hashes:
         if self._rising_sizes is not None:
-            if self._keeps_rising(rounds):
-                self._rising_sizes.append(len(hashes))
-                self._spill.write(hashes.data)
-                return hashes[:0]
             for size in self._rising_sizes:
                 self._spill.seek(8 * self._count)
                 self._spill_sorted(np.frombuffer(self._spill.read(8 * size), np.uint64))

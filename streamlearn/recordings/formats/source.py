@@ -12,7 +12,7 @@ from bisect import bisect_left
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import IO, Literal
+from typing import IO, Literal, NamedTuple
 
 import numpy as np
 
@@ -25,22 +25,37 @@ Format = Literal["delimited", "parquet", "excel", "json", "topics", "hub"]
 LONGEST_LINE = 16 << 20  # bytes
 _TOO_LONG = f"a line is longer than {LONGEST_LINE >> 20} MB; give each row or message a line of its own"
 _HEAD_BYTES = 1 << 16
+_PIECE_FOR_EACH_STREAM, _LARGEST_PIECE = 1 << 15, 32 << 20
 _ENCODINGS = ["utf_16", "utf_32", "cp1252"]  # among all there are, a few accents would mislead
 _SIGNATURES: dict[bytes, Format] = {b"PAR1": "parquet", b"PK\x03\x04": "excel", b"\xd0\xcf\x11\xe0": "excel"}
 _SUFFIXES: dict[str, Format] = {".csv": "delimited", ".tsv": "delimited", ".parquet": "parquet"}
+
+
+class Span(NamedTuple):
+    """Some bytes of a file, to be read again."""
+
+    file: Path
+    start: int
+    stop: int
+
+    def read(self) -> bytes:
+        with self.file.open("rb") as file:
+            file.seek(self.start)
+            return file.read(self.stop - self.start)
 
 
 class Source:
     """`file` holds the content, unpacked; text is UTF-8. Temporary copies live as long as `cleanup`."""
 
     format: Format
+    span: Span  # of the latest piece
 
     def __init__(self, path: str | os.PathLike[str], options: ReadOptions, cleanup: ExitStack) -> None:
         self.name = "standard input" if str(path) == "-" else str(path)
         self.progress = 0.0
         self.notes: list[str] = []
         self.parts: list[tuple[int, str]] = []  # of a folder: each file, after how many lines
-        self._cleanup = cleanup
+        self._cleanup, self._least_piece = cleanup, 0
         if Path(path).is_dir():
             self.file, self.format = Path(path), "hub"
             return
@@ -75,6 +90,10 @@ class Source:
         if text not in self.notes:
             self.notes.append(text)
 
+    def expect_streams(self, count: int) -> None:
+        """Each stream costs something in each piece, so the pieces grow with their number."""
+        self._least_piece = max(self._least_piece, min(count * _PIECE_FOR_EACH_STREAM, _LARGEST_PIECE))
+
     def pieces(
         self, size: int, skip_lines: int = 0, quoted: bool = False
     ) -> Iterator[tuple[int, int, bytes]]:
@@ -88,7 +107,7 @@ class Source:
                 file.seek(0)
             for _ in range(skip_lines):
                 file.readline()
-            line, wanted = skip_lines + 1, min(size, 1 << 20)
+            line, wanted, start = skip_lines + 1, min(size, 1 << 20), file.tell()
             while piece := self._whole_lines(file, wanted, line):
                 if quoted and b'"' in piece and count_byte(piece, '"') % 2:
                     piece += _rest_of_quoted_cell(file)
@@ -97,9 +116,10 @@ class Source:
                 if not piece.isascii():
                     self._decoded(piece, line)
                 count = count_byte(piece, "\n")
-                self.progress = file.tell() / total
+                self.span = Span(self.file, start, start := file.tell())
+                self.progress = start / total
                 yield line, count, piece
-                line, wanted = line + count, size
+                line, wanted = line + count, max(size, self._least_piece)
 
     def first_lines(self) -> list[str]:
         for _, _, piece in self.pieces(_HEAD_BYTES):

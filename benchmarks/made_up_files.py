@@ -1,0 +1,84 @@
+"""The seeded inputs as files, of ten experts, written a piece at a time."""
+
+import numpy as np
+import polars as pl
+
+from benchmarks import made_up
+
+PIECE = 500_000
+EXPERTS = [f"expert{i}" for i in range(10)]
+
+
+def _pieces(kind, rounds):
+    """Frames with a `round`, a column for each expert, and an `outcome`."""
+    for start in range(0, rounds, PIECE):
+        advice, outcomes = made_up.table(kind, min(PIECE, rounds - start), len(EXPERTS), seed=start)
+        keys = list("HDA") if kind == "distribution" else list(map(str, made_up.LEVELS))
+        columns = [
+            pl.DataFrame(advice[:, i], keys).to_struct(name)
+            if advice.ndim == 3
+            else pl.Series(name, advice[:, i])
+            for i, name in enumerate(EXPERTS)
+        ]
+        frame = pl.DataFrame(columns).with_columns(outcome=outcomes)
+        if kind == "label":
+            frame = frame.select(pl.all().replace_strict({0.0: "down", 1.0: "up"}))
+        if kind == "distribution":
+            frame = frame.with_columns(pl.col("outcome").replace_strict(dict(enumerate(keys))))
+        yield frame.with_row_index("round", start)
+
+
+def _write(path, frames):
+    with open(path, "wb") as file:
+        for number, frame in enumerate(frames):
+            if path.suffix == ".csv":
+                frame.write_csv(file, include_header=number == 0)
+            else:
+                frame.write_ndjson(file)
+    return path
+
+
+def whole(path, kind, rounds, streams=1):
+    """A round to a row of CSV, or to a line of JSON."""
+    frames = _pieces(kind, rounds)
+    if streams > 1:
+        frames = (one.with_columns(stream=pl.format("site-{}", pl.col("round") % streams)) for one in frames)
+    if path.suffix != ".csv":
+        frames = (one.select(pl.exclude(EXPERTS), advice=pl.struct(EXPERTS)) for one in frames)
+    return _write(path, frames)
+
+
+def long(path, rounds, by_expert=False):
+    """A row for each expert in each round: round after round, or expert after expert."""
+
+    def frames(experts):
+        for frame in _pieces("number", rounds):
+            rows = frame.unpivot(
+                experts, index=["round", "outcome"], variable_name="expert", value_name="advice"
+            )
+            yield rows.sort("round", maintain_order=True)
+
+    groups = [[name] for name in EXPERTS] if by_expert else [EXPERTS]
+    return _write(path, (frame for experts in groups for frame in frames(experts)))
+
+
+def recording(path, kind, rounds, streams=1):
+    """As `record` writes it. Each outcome has a line of its own, 1 to 48 rounds late, and so out of order."""
+    rng, round = np.random.default_rng(0), pl.col("round")
+    about = {"stream": pl.format("site-{}", round % streams), "time": 1.7e9 + pl.col("at") / 8}
+    with open(path, "wb") as file:
+        for frame in _pieces(kind, rounds):
+            late = pl.min_horizontal(round + pl.Series(rng.integers(48, size=len(frame))), round.max()) + 0.5
+            lines = [
+                frame.with_columns(at=at).select(
+                    "at",
+                    line=pl.struct(
+                        pl.format("r{}", round).alias("round"), what, **about
+                    ).struct.json_encode(),
+                )
+                for at, what in ((round * 1.0, pl.struct(EXPERTS).alias("advice")), (late, "outcome"))
+            ]
+            pl.concat(lines).sort("at").select("line").write_csv(
+                file, include_header=False, quote_style="never"
+            )
+    return path
