@@ -82,3 +82,19 @@ def recording(path, kind, rounds, streams=1):
                 file, include_header=False, quote_style="never"
             )
     return path
+
+
+def curves(path, rounds, steps=24, intervals=False):
+    """A row for each step. A curve is issued each day; `intervals` are as StatsForecast writes them."""
+    hour, start = pl.duration(hours=pl.col("round")), pl.datetime(1900, 1, 1)
+    times = {
+        "cutoff": start + pl.duration(hours=pl.col("round").cast(pl.Int64) // steps * steps - 1),
+        "ds": start + hour,
+    }
+    ends = [
+        (pl.col(name) + width).round(3).alias(f"{name}-{end}-80")
+        for name in EXPERTS * intervals
+        for end, width in (("lo", -1), ("hi", 1))
+    ]
+    frames = (one.with_columns(*ends, **times).drop("round") for one in _pieces("number", rounds))
+    return _write(path, (one.rename({"outcome": "y"}) for one in frames))

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Annotated, Any, Literal, TypeVar
 
 import msgspec
@@ -177,7 +177,7 @@ class Limits(Section, frozen=True):
             size_in_bytes(size)
 
 
-class Settings(Section, frozen=True):
+class Settings(Section, frozen=True, dict=True):
     """The whole TOML file."""
 
     broker: str = "mqtt://127.0.0.1:1883"
@@ -212,12 +212,16 @@ class Settings(Section, frozen=True):
         for pattern in (*self.subtrees, *(self.reply_topics or ()), *self.streams):
             topics.check_filter(pattern)
 
+    @cached_property
+    def _filters(self) -> list[str]:
+        return sorted(filter(topics.is_filter, self.streams), key=topics.narrowness)
+
     def for_stream(self, name: str) -> StreamSettings:
         """The defaults, then each matching filter from the widest to the narrowest, then the stream's own."""
-        patterns = [p for p in self.streams if topics.is_filter(p) and topics.matches(p, name)]
         merged = self.defaults
-        for pattern in sorted(patterns, key=topics.narrowness):
-            merged = overlay(merged, self.streams[pattern])
+        for pattern in self._filters:
+            if topics.matches(pattern, name):
+                merged = overlay(merged, self.streams[pattern])
         return overlay(merged, self.streams[name]) if name in self.streams else merged
 
     def round_topics(self) -> list[str]:

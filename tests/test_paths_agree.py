@@ -44,12 +44,22 @@ QUANTILES = [
     {"0.5": 2},
     None,
 ]
+DISTRIBUTIONS = [
+    *[{"H": 0.5, "D": 0.2, "A": 0.3}, {"A": 0.33, "H": 0.33, "D": 0.33}] * 6,
+    {"H": 0.25, "A": 0.75},
+    {"h": 0.5, "H": 0.5},
+    {"H": 0.5, "D": 0.2, "A": 0.2},
+    {"H": 1.5, "D": -0.5, "A": 0},
+    {"H": True, "D": 0, "A": 0},
+    None,
+]
 
 
 @st.composite
 def streams(draw, families=FAMILIES):
     value = st.sampled_from(family := draw(st.sampled_from(families)))
     outcome = st.sampled_from(FAMILIES[-1]) if family is QUANTILES else value
+    outcome = st.sampled_from(["H", "d", "A", "X", None]) if family is DISTRIBUTIONS else outcome
     advice = st.dictionaries(st.sampled_from("dacb"), value, min_size=1)
     rounds = draw(st.lists(st.tuples(advice, outcome), min_size=1, max_size=30))
     band = {"rule": "mlpol", "quantiles": (0.1, 0.9)}
@@ -87,7 +97,7 @@ def from_file(text, name, chosen):
 
 
 @quick
-@given(streams([*FAMILIES, QUANTILES]))
+@given(streams([*FAMILIES, QUANTILES, DISTRIBUTIONS]))
 def test_json_lines_are_answered_as_the_daemon_answers_them(stream):
     messages, predictions, summary, rejected = live(*stream)
     if predictions:
@@ -101,7 +111,7 @@ def test_json_lines_are_answered_as_the_daemon_answers_them(stream):
 
 
 @quick
-@given(streams([*FAMILIES, QUANTILES]))
+@given(streams([*FAMILIES, QUANTILES, DISTRIBUTIONS]))
 def test_the_learner_answers_as_the_daemon_does(stream):
     rounds, rig, learner = stream[0], Rig(defaults=stream[1]), Learner(**stream[1])
     for t, (advice, outcome) in enumerate(rounds):
@@ -190,3 +200,27 @@ def test_curves_are_answered_alike_live_in_files_and_in_arrays(stream):
     in_bulk = [[None if np.isnan(one) else one for one in curve] for curve in result.predictions.tolist()]
     assert [in_bulk[one["round"]] for one in predictions] == [one["prediction"] for one in predictions]
     assert result.summary == summary == result.learner.summary()
+
+
+@pytest.mark.parametrize("labels", [2, 3, 7, 40])
+def test_shares_are_summed_alike_in_arrays_in_the_quick_way_and_in_the_slow_one(labels):
+    random = np.random.default_rng(labels)
+    advice, outcomes = random.dirichlet([1] * labels, (60, 5)).round(3), random.integers(labels, size=60)
+    advice[20:40:3, 1], advice[30, 2, 0], advice[45, 3] = np.nan, np.nan, 0.9 * advice[45, 3]
+    result = streamlearn.replay(advice, outcomes, rule="mlpol")
+    for odd in ({}, {"junk": "n/a"}):
+        learner = Learner(rule="mlpol")
+        for t, (said, outcome) in enumerate(zip(advice.tolist(), outcomes.tolist(), strict=True)):
+            awake = {str(i): dict(enumerate(one)) for i, one in enumerate(said) if not np.isnan(one).all()}
+            learner.predict(t, awake | odd)
+            learner.learn(t, outcome)
+        assert learner.summary() == result.summary
+
+
+@quick
+@given(streams([QUANTILES, DISTRIBUTIONS]))
+def test_keyed_advice_is_read_the_same_in_the_quick_way_and_in_the_slow_one(stream):
+    rounds, chosen = stream[0] * 2, stream[1]
+    slow = [(advice | {"junk": {}}, outcome) for advice, outcome in rounds]
+    assume(chosen.get("kind") is None and any(rounds[0][0].values()))
+    assert live(rounds, chosen)[1:3] == live(slow, chosen)[1:3]

@@ -1,6 +1,9 @@
 """A chunk's predictions and weights, put back in the file's order."""
 
 from collections import defaultdict
+from itertools import count
+from math import isnan
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -41,6 +44,16 @@ class ChunkOutput:
         plain = list(map(Prediction, self._chunk.rounds.gather(rows).to_list(), self._values[rows].tolist()))
         return list(map(self._described.get, rows.tolist(), plain)) if self._described else plain
 
+    def _curves(self, targets: pl.Series) -> list[Prediction]:
+        steps, curves = self._chunk.columns.steps, []
+        values = [None if isnan(one) else one for one in self._values.tolist()]
+        bands = [one and one.quantiles for one in map(self._described.get, range(len(values)))]
+        for start, round, its in zip(count(0, steps), self._chunk.rounds[::steps], targets.to_list()):
+            rows = slice(start, start + len(its))
+            quantiles: Any = bands[rows] if any(bands[rows]) else None
+            curves.append(Prediction(round, values[rows], quantiles=quantiles, targets=its))
+        return curves
+
     def write(self) -> None:
         run, chunk, rows = self._run, self._chunk, self._answered()
         streams = (
@@ -49,7 +62,9 @@ class ChunkOutput:
         rounds = chunk.rounds.gather(rows)
         if run.weights:
             run.weights.write(streams, rounds, {name: column[rows] for name, column in self._weights.items()})
-        if run.writer and self._described:
+        if run.writer and chunk.targets is not None and chunk.streams is not None:
+            run.writer.write(chunk.streams[:: chunk.columns.steps].to_list(), self._curves(chunk.targets))
+        elif run.writer and self._described:
             run.writer.write(streams.to_list(), self.predictions())
         elif run.writer:
             run.writer.write_numbers(streams, rounds, self._values[rows])

@@ -35,6 +35,7 @@ def play_messages(run: Run, state_dir: Path | None, as_recorded: Container[str] 
         lines = (line for line in lines if line[1].topic is not None or run.keeps(line[1].stream or ""))
     points = run.history_points
     with Store.scratch() if state_dir is None else Store.open(state_dir) as store:
+        store.keeps_times = state_dir is not None
         charted = math.inf if points else run.settings.metrics_streams
         tap = run.listener.accepted if run.listener else None
         tap = partial(_write_weights, run.weights) if run.weights else tap

@@ -59,6 +59,10 @@ class TablePlayer:
             if not any(map(settings.votes, columns.experts)):
                 raise InputError(f"every expert of stream {name!r} is a shadow, so nobody would vote")
             columns, shadows = columns.only(settings.votes), columns.only(settings.shadow.__contains__)
+        try:
+            check_length(columns.steps, self._limits)
+        except Rejected as refusal:
+            raise InputError(refusal.detail) from None
         if isinstance(player, Evidence):
             player = (
                 self._start_curves(name, columns)
@@ -110,13 +114,11 @@ class TablePlayer:
     def _start_curves(self, name: str, columns: Columns) -> BulkPlayer:
         settings, steps = self._settings(name), columns.steps
         try:
-            check_length(steps, self._limits)
             rows = (columns.row(row)[0].values() for row in range(len(columns)))
             kind = kind_of_curves(next(filter(majority, rows), ()), possible_kinds(settings))
         except Rejected as refusal:
             raise InputError(refusal.detail) from None
         model = self._model(name, settings, (kind, Certainty.INFERRED), CurveModel)
-        model.combiner.seat([], steps)
         in_steps = Schedule(self._schedule.delay * steps, self._schedule.block * steps)
         return BulkPlayer(model, in_steps, self._with_weights)
 

@@ -105,7 +105,10 @@ def _folding(combine: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def where(condition: Any, then: Any, otherwise: Any) -> Any:
-    """`then if condition else otherwise`, lane by lane or for single floats."""
+    """`then if condition else otherwise`, lane by lane or for single floats; in Python, also for arrays."""
+    if isinstance(condition, np.ndarray):
+        return np.where(condition, then, otherwise)
+    return then if condition else otherwise
 
 
 def add_up(lanes: Any) -> float:

@@ -1,6 +1,6 @@
 """What the engine asks of whoever stores its state. The archive never calls back."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from typing import Any, NamedTuple, Protocol, TypeVar
 
 from streamlearn.learner.events import Entry
@@ -23,6 +23,9 @@ class StreamArchive(Journal, Protocol):
     """One stream's journal, snapshot, and the small state of its rounds in the making."""
 
     name: str
+
+    def might_know(self, keys: list[str]) -> Container[str]:
+        """It has no entry for the others."""
 
     def record_all(self, keys: list[str], entries: list[Entry]) -> None:
         """Of single rounds."""

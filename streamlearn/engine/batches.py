@@ -1,6 +1,5 @@
 """Finds the stretches of a batch that may be played as blocks."""
 
-from collections.abc import Iterator
 from itertools import compress, count, repeat
 from operator import is_not
 
@@ -21,7 +20,7 @@ class Stretches:
     def __init__(self, batch: list[Message]) -> None:
         self._batch, self._next_try, self._pause = batch, 0, 1
 
-    def at(self, start: int) -> Iterator[PlainMessage] | None:
+    def at(self, start: int) -> list[PlainMessage] | None:
         """The plain messages from here on, if they are worth a try."""
         if start < self._next_try or len(self._batch) - start < WORTH_A_BLOCK:
             return None
@@ -34,7 +33,7 @@ class Stretches:
         for values, unset in zip(fields[_PLAIN_FIELDS:], _UNSET, strict=False):
             if values.count(unset) < len(values):
                 end = min(end, next(compress(count(), map(is_not, values, repeat(unset)))))
-        return zip(*(values[:end] for values in fields[:_PLAIN_FIELDS]), strict=True)
+        return list(zip(*(values[:end] for values in fields[:_PLAIN_FIELDS]), strict=True))
 
     def succeeded(self) -> None:
         self._pause = 1

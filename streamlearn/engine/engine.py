@@ -7,7 +7,7 @@ One message's failure, even a bug, touches no other.
 
 import heapq
 import logging
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from math import inf
 
 import msgspec
@@ -191,7 +191,7 @@ class Engine:
         return predictions, None
 
     def _accept_block(
-        self, stream: Stream, plain: Iterable[PlainMessage], now: float
+        self, stream: Stream, plain: list[PlainMessage], now: float
     ) -> tuple[int, list[Prediction]]:
         self.archive.now = now
         try:

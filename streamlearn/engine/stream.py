@@ -1,6 +1,6 @@
 """One stream in the engine: turns messages, deadlines and ticks into events for its core."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from math import inf
 from typing import Any
 
@@ -162,11 +162,14 @@ class Stream:
             self.clock.forget(entry.retire or [])
         return result.prediction
 
-    def accept_block(self, messages: Iterable[PlainMessage], now: float) -> tuple[int, list[Prediction]]:
+    def accept_block(self, messages: list[PlainMessage], now: float) -> tuple[int, list[Prediction]]:
         """As many of them as are usual, at once: how many, and their predictions."""
         if self.assembles or self._tap or not takes_blocks(self.core):
             return 0, []
-        if (count := (block := Block(self.core)).stage(messages)) < WORTH_A_BLOCK:
+        doubtful = self.archive.might_know(
+            [str(round) for round, advice, _ in messages if advice is not None]
+        )
+        if (count := (block := Block(self.core)).stage(messages, doubtful)) < WORTH_A_BLOCK:
             return 0, []
         predictions = block.play()
         self.archive.record_all(block.keys, block.entries)

@@ -1,5 +1,7 @@
 """What a stream forecasts, one kind to a file. To add one, write its file, list it here and in `KindName`."""
 
+from functools import lru_cache
+
 from streamlearn.kinds.banded import Banded
 from streamlearn.kinds.distribution import Distribution
 from streamlearn.kinds.kind import Kind
@@ -17,5 +19,6 @@ KINDS: dict[str, type[Kind]] = {
 VARIANTS: tuple[type[Kind], ...] = (Banded,)
 
 
+@lru_cache(maxsize=256)
 def kind_for(method: Learning) -> type[Kind]:
     return next(kind for kind in (*VARIANTS, *KINDS.values()) if kind.serves(method))

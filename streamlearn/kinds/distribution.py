@@ -30,18 +30,17 @@ def shape(experts: int, outputs: int) -> Shape:
 
 @compiled
 def judge(round: Round, slot: Slot, draws: bool) -> Verdict:
-    y, experts = int(slot.outcome), len(round.awake)
-    for i in range(experts):
-        round.losses[i] = 0.0 if y >= 0 else round.awake[i]
-        round.regrets[i] = 0.0
-    for k in range(len(round.forecast)):
-        current, given = round.forecast[k], round.advice[k]
-        slope = distribution_slope(round, current, k == y)
-        for i in range(experts):
-            round.losses[i] += round.awake[i] * (given[i] - (k == y)) ** 2
-            round.regrets[i] += round.awake[i] * slope * (current - given[i])
+    y, awake = int(slot.outcome), wide(round.awake)
+    for i in range(len(awake)):
+        own, regret = awake[i] * (1.0 * (y < 0)), 0.0
+        for k in range(len(round.forecast)):
+            current, given = round.forecast[k], wide(round.advice[k])[i]
+            miss = given - 1.0 * (k == y)
+            own += awake[i] * (miss * miss)
+            regret += awake[i] * distribution_slope(round, current, k == y) * (current - given)
+        wide(round.losses)[i], wide(round.regrets)[i] = own, regret
     if int(round.loss_code) == Loss.LOG:
-        for i in range(experts):
+        for i in range(len(round.awake)):
             round.losses[i] = round.awake[i] * log_loss(round.advice[y, i] if y >= 0 else 0.0)
     loss = distribution_loss(round, slot.forecast, y)
     baseline = distribution_loss(round, round.plain, y)

@@ -151,10 +151,16 @@ class Number(Kind):
         return Cells(columns.advice, columns.outcomes, *codes)
 
     def score_shadow(self, round: Round, said: Any, outcome: Any) -> tuple[float, ...]:
-        if not scorable(round, truth := self.read_outcome(outcome)):
-            return ()
+        truth = self.read_outcome(outcome)
+        return self.shadow_scores(round, said, truth) if scorable(round, truth) else ()
+
+    def shadow_scores(self, round: Round, said: Any, truth: Any) -> tuple[Any, ...]:
+        """Of single numbers or, where it `scores_arrays`, of many."""
         error = said - truth
         return self.expected_loss(round, said, None, truth, False), error, abs(error), error * error
+
+    def scores_arrays(self, round: Round) -> bool:
+        return not self.has_axis and int(round.loss_code) != Loss.LOG
 
     def expected_loss(
         self, round: Round, prediction: float, forecast: Any, outcome: float, draws: bool

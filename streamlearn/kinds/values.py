@@ -176,7 +176,7 @@ def plain(value: Any, depth: int = 0) -> Any:
     What cannot be read at all becomes NaN, which is stored as null. Within a distribution null would be a
     share of 0, so there it becomes a word.
     """
-    if type(value) is float and -LARGEST <= value <= LARGEST:
+    if (type(value) is float and -LARGEST <= value <= LARGEST) or (type(value) is str and value.isascii()):
         return value
     if isinstance(value, np.generic):
         value = value.item()

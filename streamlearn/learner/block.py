@@ -4,7 +4,7 @@ Each is staged in the combiner's slot, as it would be alone, and the slots make 
 before the first message that the core must think about: a repeat, a newcomer, an odd value, an early outcome.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
 from math import nan
 from typing import Any
 
@@ -51,16 +51,12 @@ class Block:
         # Each outcome's row, how many are predicted by then, and its code. Earlier rounds count back from -1.
         self._due: list[float] = []
 
-    def stage(self, messages: Iterable[PlainMessage]) -> int:
-        """As many as it can; it returns how many."""
+    def stage(self, messages: Iterable[PlainMessage], doubtful: Container[str]) -> int:
+        """As many as it can; it returns how many. Only `doubtful` rounds may be in the journal."""
         core, model, combiner = self._core, self._model, self._model.combiner
         rows, taken, due = 0, set[str](), self._due
         most, longest = _MOST_CELLS // len(combiner.window.cells), core.limits.name_length
-        read_outcome, unknown, recall = (
-            model.kind.read_outcome,
-            model.kind.unknown_outcome,
-            core.journal.recall,
-        )
+        read_outcome, unknown = model.kind.read_outcome, model.kind.unknown_outcome
         for round, advice, outcome in messages:
             key, code = str(round), nan
             if round is None or len(key) > longest or not key.isascii() or len(self.keys) >= most:
@@ -74,7 +70,7 @@ class Block:
                 if core.provisional and is_real_number(outcome):
                     break
             if type(advice) is dict:
-                if key in taken or key in model.open or key in model.early or recall(key) is not None:
+                if key in taken or key in model.open or key in model.early or key in doubtful:
                     break
                 if (awake := combiner.stage_usual(advice)) is None:
                     break

@@ -7,7 +7,7 @@ Curves have a row for each step, and a schedule that counts those rows.
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from functools import cache
+from functools import cache, lru_cache
 from math import nan
 
 import numpy as np
@@ -53,6 +53,11 @@ class Played:
         return self.rounds.accounts.weights[:, : self.model.memory.experts]
 
 
+@lru_cache(maxsize=4)
+def _positions(steps: int, rows: int) -> Floats:
+    return np.arange(rows + steps, dtype=np.float64) % steps
+
+
 @cache
 def _no_ring(rule: Rule) -> Window:
     return Window.blank((0, 0, 1), rule, 0)
@@ -62,7 +67,6 @@ class BulkPlayer:
     def __init__(self, model: Model, schedule: Schedule, with_weights: bool = False) -> None:
         self.model, self._schedule, self._accounts = model, schedule, with_weights or bool(model.history)
         self._reveals: Reveals | None = None
-        self._positions = np.zeros(0)
         self.overturned = False  # a real number has shown that its provisional kind was wrong
         self._predicted = self._pending = 0
         self._learnt = self._witnessed = 0  # all the rounds before these are
@@ -114,7 +118,7 @@ class BulkPlayer:
     def finish(self) -> Summary:
         """Reveal the outcomes still held back."""
         if self._learnt < self._predicted:
-            self._run(0, 0, 1)
+            self._run(0, 0, 1, NEVER)
         self._tell_witness()
         self.model.sample()
         expired = max(self._pending - self.model.limits.open_rounds * (self.model.memory.steps or 1), 0)
@@ -135,9 +139,12 @@ class BulkPlayer:
     def _admit_curve(self, columns: Columns, row: int) -> None:
         """Its newcomers join before its first step, as they do live."""
         model = self.model
+        self._catch_up()
         with suppress(Rejected):  # its rows are then refused one by one
             curve = read_curve(columns.curve(row)[0], None, model.limits)
             staging.admit(model.combiner, curve, staging.vet(model.combiner, curve))
+        if columns.steps > model.memory.steps:  # the loop needs a record for each
+            model.combiner.seat([], columns.steps)
 
     def _loader(self, prepared: Columns) -> Callable[[int, int, Floats], tuple[int, int]] | None:
         names = self.model.combiner.roster.names
@@ -150,6 +157,7 @@ class BulkPlayer:
     def _stage(self, row: int, advice: dict[str, object], outcome: object, in_sight: int) -> list[Rejection]:
         """Put an odd row in the ring, by way of the model's own slot."""
         model = self.model
+        self._catch_up()
         try:
             model.stage(row, advice, outcome)
         except Rejected as refusal:
@@ -209,22 +217,25 @@ class BulkPlayer:
         """Play these rows, which are in the ring."""
         slot, count = self._predicted % len(self._ring.cells), end - row
         if steps := columns.steps:
-            if len(self._positions) < count + steps:
-                self._positions = np.arange(count + steps, dtype=np.float64) % steps
-            self._ring.column("step")[slot : slot + count] = self._positions[row % steps :][:count]
-        self._run(count, self._schedule.delay, self._schedule.block)
+            positions = _positions(steps, len(self._ring.cells))
+            self._ring.column("step")[slot : slot + count] = positions[row % steps :][:count]
+        self._run(count, self._schedule.delay, self._schedule.block, self._predicted + count)
         self.model.sample()
         return Played(self.model, row, self._ring.cells[slot : slot + count], remarks)
 
-    def _run(self, rounds: int, delay: int, block: int) -> None:
-        """With no rounds, it learns all that is held back."""
+    def _catch_up(self) -> None:
+        """Learn what the next row may see, before that changes the model."""
+        if self._reveals:
+            self._run(0, 0, 1, self._predicted + 1)
+
+    def _run(self, rounds: int, delay: int, block: int, seen_before: int) -> None:
+        """Listed outcomes are learnt if a round before `seen_before` may see them."""
         first, memory, reveals = self._predicted, self.model.memory, self._reveals
         self._predicted = stop = first + rounds
         if reveals is None:
             memory.loop(memory.cells, self._ring.cells, first, stop, self._learnt, delay, block, NONE_DUE)
             self._learnt = max(self._learnt, (stop - delay) // block * block)
-        else:
-            due = reveals.take(stop if rounds else NEVER)
+        elif len(due := reveals.take(seen_before)) or rounds:
             memory.loop(memory.cells, self._ring.cells, first, stop, 0, NEVER, 1, due)
             self._learnt = reveals.oldest(stop)
             self._tell_witness(due)

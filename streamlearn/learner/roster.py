@@ -24,10 +24,13 @@ class Roster:
     def seat(self, newcomers: list[str], first_serial: int) -> None:
         """They come sorted, so that the order of a message's keys changes no sum."""
         columns = range(len(self.names), len(self.names) + len(newcomers))
-        places = [bisect(self._sorted, name) for name in newcomers]
-        self.by_name = np.insert(self.by_name, places, columns) if self.names else np.array(columns)
-        for place, name in zip(reversed(places), reversed(newcomers), strict=True):
-            self._sorted.insert(place, name)
+        if self.names:
+            places = [bisect(self._sorted, name) for name in newcomers]
+            self.by_name = np.insert(self.by_name, places, columns)
+            for place, name in zip(reversed(places), reversed(newcomers), strict=True):
+                self._sorted.insert(place, name)
+        else:
+            self.by_name, self._sorted = np.arange(len(newcomers)), list(newcomers)
         self.names += newcomers
         self.columns.update(zip(newcomers, columns, strict=True))
         self.serials = np.concatenate([self.serials, np.arange(first_serial, first_serial + len(newcomers))])

@@ -20,6 +20,7 @@ class Chunk:
     streams: pl.Series | None  # None when every round belongs to `ReadOptions.stream`
     lines: NDArray[np.int64]
     times: pl.Series | None = None  # where a table has them; they label a report's rounds
+    targets: pl.Series | None = None  # where the rows are steps: a list for each curve
     published: bytes | None = None  # of an export: the rounds' predictions, as JSON Lines
     orphans: Sequence[tuple[int, Recorded]] = ()  # the file's outcomes that have no advice, with their lines
 

@@ -11,6 +11,7 @@ from typing import IO, Any
 
 from streamlearn.learner.schedule import Schedule
 from streamlearn.recordings.chunk import Chunk, Irregular
+from streamlearn.recordings.curve_chunks import curve_chunks
 from streamlearn.recordings.curve_messages import curve_messages
 from streamlearn.recordings.formats.grid import name_key
 from streamlearn.recordings.formats.message_files import MessageFile
@@ -95,8 +96,10 @@ class Recording:
                 if chunk.columns.arrivals is not None and schedule != _AT_ONCE:
                     raise Irregular
                 yield chunk
-        elif self._reader.layout.features or self._reader.layout.issued:
+        elif self._reader.layout.features or (self._reader.layout.issued and schedule != _AT_ONCE):
             raise Irregular
+        elif self._reader.layout.issued:
+            yield from curve_chunks(self._source, self._reader.steps, self._options)
         else:
             batches = self._scheduled_rows(self._reader, schedule)
             yield from _read_ahead(

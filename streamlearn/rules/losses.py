@@ -3,7 +3,7 @@
 import math
 from enum import IntEnum
 
-from streamlearn.compiled import Floats, compiled
+from streamlearn.compiled import Floats, compiled, where
 from streamlearn.rules.rule import Round
 
 LOG_FLOOR = 1e-9  # real experts give probability 0 to what then happens
@@ -35,7 +35,7 @@ def number_shape(round: Round, outcome: float) -> Shape:
 def number_loss(shape: Shape, error: float) -> float:
     """The loss of a prediction that is `error` above the outcome."""
     curve, over, under, _ = shape
-    return curve * error * error + max(over * error, -under * error)
+    return curve * error * error + where(error > 0, over * error, -under * error)  # type: ignore[no-any-return]
 
 
 @compiled

@@ -2,7 +2,7 @@
 
 import sqlite3
 import zlib
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from math import ceil
 from operator import attrgetter
 from typing import Any
@@ -21,6 +21,10 @@ _PAGES_AT_ONCE = 32  # so that no query stays open while a rebuild pauses
 _CHECKPOINT_EVERY = 2**19  # bytes of a stream's journal, at least, unless the journal is small
 _JOURNAL_PER_CHECKPOINT = 10  # times its size, at least
 RESCUED = "SELECT seq, stream, time, rounds, crc, entries FROM rescued WHERE stream = ?"
+_NEXT_PAGES = (
+    "SELECT journal.* FROM pages JOIN journal USING (seq) WHERE pages.stream = ? AND pages.seq > ? "
+    f"ORDER BY pages.seq LIMIT {_PAGES_AT_ONCE}"
+)
 
 
 class StreamJournal:
@@ -53,7 +57,7 @@ class StreamJournal:
     def record(self, key: str | None, entry: Entry) -> None:
         ledger, key = self._ledger, key or ""
         ledger.seq += 1
-        if self._room <= 0 or self._time != ledger.now:
+        if self._room <= 0 or (self._time != ledger.now and ledger.keeps_times):
             self._open_page(ledger.seq)
         self._rounds.append(indexable(key) if "\0" in key else key)
         self._entries.append(entry)
@@ -109,12 +113,28 @@ class StreamJournal:
     def entries_of(self, key: str) -> list[Placed]:
         return [] if (len(key), key) > self.highest else [(seq, one) for seq, _, one in self.timeline(key)]
 
-    def timeline(self, key: str) -> list[tuple[int, float, Entry]]:
-        """A round's entries, each with the position and time of its page."""
+    def might_know(self, keys: list[str]) -> Container[str]:
+        """Those of them that are worth recalling."""
+        if not (old := [key for key in keys if (len(key), key) <= self.highest]):
+            return ()
+        if "\0" in "".join(old):
+            return set(old)
+        self._look_at_tail()
+        query = "SELECT round FROM {} WHERE stream = ? AND round IN (SELECT value FROM json_each(?))"
+        listed, tables = msgspec.json.encode(old).decode(), ["answered", *["rescued"] * (not self.complete)]
+        indexed = [key for table in tables for (key,) in self._read(query.format(table), listed)]
+        return {*indexed, *self._rounds, *filter(self._tail_by_round.__contains__, old)}
+
+    def _look_at_tail(self) -> None:
         for page in self.tail[self._tail_looked_at :]:
             for round in set(page.round_ids()):
                 self._tail_by_round.setdefault(round, []).append(page)
-        self._tail_looked_at, ledger, round = len(self.tail), self._ledger, indexable(key)
+        self._tail_looked_at = len(self.tail)
+
+    def timeline(self, key: str) -> list[tuple[int, float, Entry]]:
+        """A round's entries, each with the position and time of its page."""
+        self._look_at_tail()
+        ledger, round = self._ledger, indexable(key)
         try:
             rescued = () if self.complete else ledger.db.execute(f"{RESCUED} AND round = ?", (self.id, key))
             near = [(page.seq, page.time, page.entries()) for page in map(Page._make, sorted(rescued))]
@@ -130,14 +150,14 @@ class StreamJournal:
 
     def pages(self, after: int = 0) -> Iterator[Page]:
         self.seal()
-        indexed = "SELECT journal.* FROM pages JOIN journal USING (seq) WHERE pages.stream = ?"
-        for query in () if self.saved_at is None else (RESCUED, indexed):
-            while rows := self._read(f"{query} AND seq > ? ORDER BY seq LIMIT {_PAGES_AT_ONCE}", after):
+        if self.saved_at is not None:
+            rows = [] if self.complete else self._read(f"{RESCUED} AND seq > ? ORDER BY seq", after)
+            while rows := rows or self._read(_NEXT_PAGES, after):
                 yield from map(Page._make, rows)
-                after = rows[-1][0]
+                after, rows = rows[-1][0], []
         yield from [page for page in self.tail if page.seq > after]
 
-    def _read(self, query: str, *values: int) -> list[Any]:
+    def _read(self, query: str, *values: int | str) -> list[Any]:
         with translated():
             return self._ledger.db.execute(query, (self.id, *values)).fetchall()
 

@@ -56,6 +56,7 @@ class Ledger:
         self.db = db
         self.now, self.capacity = 0.0, 2**62
         self.seq = self.written = 0
+        self.keeps_times = True  # else entries of different times share a page, and its time
         self.changes = Changes()
         self.journals: dict[int, StreamJournal] = {}
         self.unindexed: list[StreamJournal] = []  # those with a tail

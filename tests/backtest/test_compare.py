@@ -1,6 +1,7 @@
 import json
 import shlex
 import tomllib
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
@@ -8,8 +9,11 @@ import pytest
 from typer.testing import CliRunner
 
 from streamlearn.backtest import workers
+from streamlearn.backtest.jobs import Findings
 from streamlearn.cli import app
+from streamlearn.compiled import loop
 from streamlearn.errors import InputError, SettingsError
+from streamlearn.recordings import Recording
 from tests.support.programs import cli
 
 NUMBERS = Path(__file__).parents[1] / "rules" / "reference" / "numbers.csv"
@@ -153,3 +157,27 @@ def test_the_report_holds_the_ranking_and_says_what_it_leaves_out(mixed, tmp_pat
 def test_a_mistake_names_its_cause(arguments, error, cause):
     with pytest.raises(error, match=cause):
         run("compare", *arguments, input="a,b,outcome\n1.5,2.5,\n")
+
+
+def test_a_file_is_read_once(monkeypatch):
+    reads, read = [], Recording._read_chunks
+    monkeypatch.setattr(Recording, "_read_chunks", lambda *arguments: reads.append(1) or read(*arguments))
+    assert len(losses(compare(NUMBERS)[0])) > 5 and len(reads) == 1
+
+
+def test_a_job_whose_rule_is_not_compiled_waits_while_the_others_go_on():
+    done = []
+
+    def job(name, is_compiled):
+        def work(inputs):
+            if loop.compile_elsewhere and not is_compiled:
+                loop.compile_elsewhere("rwm", "label", False)
+            done.append(name)
+            return Findings(left_out=name)
+
+        return work
+
+    with closing(workers.LocalWorkers()) as local:
+        local.count = 2
+        found = [one.left_out for one in local.run([job("a", False), job("b", True), job("c", False)])]
+    assert (found, done) == (["a", "b", "c"], ["b", "a", "c"])

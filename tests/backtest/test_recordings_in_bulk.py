@@ -1,6 +1,8 @@
 """A recording that is played in bulk must give what the engine gives, line by line."""
 
 import json
+from datetime import datetime, timedelta
+from random import Random
 
 import numpy as np
 import pytest
@@ -73,6 +75,14 @@ def test_odd_lines_change_nothing_either(play, kind, settings, seed):
     )
 
 
+@pytest.mark.parametrize(("kind", "settings"), SETTINGS)
+def test_an_outcome_is_learnt_before_the_next_rounds_newcomer_joins(play, kind, settings):
+    lines = []
+    for whole in messages(kind, 80, 0):
+        lines += [whole | {"outcome": None}, whole | {"advice": None}]
+    assert play(play_chunks, lines, defaults=settings) == play(one_by_one, lines, defaults=settings)
+
+
 def test_streams_of_numbers_and_of_labels_share_a_file(play):
     lines = interleaved(*(messages(kind, 300, 5) for kind in ("number", "label", "sign")))
     assert play(play_chunks, lines) == play(one_by_one, lines)
@@ -131,3 +141,45 @@ def test_meta_is_written_as_meta(play):
     assert play(replay.replay_recording, lines)[1] == [
         {"stream": "default", "round": 1, "prediction": 1.5, "meta": {"id": 7}}
     ]
+
+
+def table_of_curves(every, intervals):
+    """Curves of 3 to 6 hours, in two streams. Some advice and some outcomes are missing."""
+    random, start = Random(0), datetime(2025, 1, 1)
+    outcomes = [random.choice(["", *[round(random.gauss(5, 2), 2)] * 9]) for _ in range(500)]
+    experts = [f"{name}{end}" for name in "abc" for end in (["-lo-80", "", "-hi-80"] if intervals else [""])]
+    rows = [["unique_id", "cutoff", "ds", "y", *experts]]
+    for curve in range(60):
+        issued, steps = curve * every, random.randint(3, 4 + 2 * (curve > 20))
+        for stream, hour in ((stream, issued + 1 + step) for stream in "xy" for step in range(steps)):
+            awake = {"a": True, "b": random.random() < 0.8, "c": curve > 30}
+            advice = [round(random.gauss(5, 2), 2) if awake[name[0]] else "" for name in experts]
+            rows.append(
+                [
+                    stream,
+                    start + timedelta(hours=issued),
+                    start + timedelta(hours=hour),
+                    outcomes[hour],
+                    *advice,
+                ]
+            )
+    return "".join(",".join(map(str, row)) + "\n" for row in rows)
+
+
+@pytest.mark.parametrize("every", [1, 6])
+@pytest.mark.parametrize(("intervals", "settings"), [(False, {}), (False, SETTINGS[1][1]), (True, {})])
+def test_a_table_of_curves_is_played_as_its_messages_are(tmp_path, monkeypatch, every, intervals, settings):
+    monkeypatch.setattr("streamlearn.recordings.curve_chunks.BATCH_CELLS", 500)
+    (source := tmp_path / "curves.csv").write_text(table_of_curves(every, intervals))
+    found, output = [], tmp_path / "out.jsonl"
+    for how in (play_chunks, one_by_one):
+        with open_recording(source) as recording, PredictionWriter(output) as writer:
+            summaries = how(Run(recording, parse({"defaults": settings}, Settings), writer=writer)).summaries
+        found.append((summaries, output.read_text()))
+    assert found[0] == found[1]
+
+
+@pytest.mark.parametrize("settings", [{}, {"loss": "percentage", "rule": "mlpol"}])
+def test_shadows_are_scored_to_the_same_bits(play, settings):
+    lines, chosen = messages("number", 300, 0), settings | {"shadow": ["a", "e"]}
+    assert play(play_chunks, lines, defaults=chosen) == play(one_by_one, lines, defaults=chosen)

@@ -82,3 +82,16 @@ def test_the_charts_have_a_blocks_rounds(blocks):
     assert len(blocks) >= 2
     for name in ("numbers", "ids", "losses", "predictions", "outcomes", "weights"):
         np.testing.assert_array_equal(*(getattr(one, name) for one in traces))
+
+
+@pytest.mark.parametrize("indexed", [False, True])
+def test_repeats_are_found_among_ids_in_no_order(blocks, indexed):
+    rig, sent = (
+        Rig(),
+        [one | {"round": f"{t * 7919 % 1000:03}"} for t, one in enumerate(messages("label", 900, 0))],
+    )
+    (first,) = rig.send(sent[:400])
+    rig.store.commit(index=indexed)
+    (again,) = rig.send([*sent[400:600], sent[7], *sent[600:]])
+    assert (again[200], rig.summary().rounds, rig.engine.counters.duplicates) == (first[7], 900, 1)
+    assert sum(blocks) > 800

@@ -189,3 +189,14 @@ def test_retiring_rescales_nothing_and_keeps_the_bound():
     assert learner.predict(3, {"a": "x", "b": "y", "c": "z"}).probabilities == pytest.approx(
         {"x": 1.5 / 3.25, "y": 1 / 3.25, "z": 0.75 / 3.25}
     )
+
+
+def test_a_distribution_that_the_caller_fills_again_is_remembered_as_it_was():
+    learner, advice = Learner(), {"a": {"x": 0.5, "y": 0.5}, "b": {"x": 0.5, "y": 0.5}}
+    for round in range(5):
+        advice["a"].update(x=round / 4, y=1 - round / 4)
+        learner.predict(round, advice)
+    assert learner.predict(3, advice | {"a": {"x": 0.75, "y": 0.25}}).probabilities == {
+        "x": 0.625,
+        "y": 0.375,
+    }

@@ -185,3 +185,28 @@ def test_a_column_that_forecasts_nothing_is_left_out_with_a_note(save, read, nam
 def test_teams_and_numbers_are_no_experts_on_labels(save, read):
     path = save("home,horizon,ann,outcome\nVilla,1,H,H\nLeeds,2,A,D\nDerby,3,H,H\n")
     assert [advice for _, _, advice, _ in read(path)] == [{"ann": "H"}, {"ann": "A"}, {"ann": "H"}]
+
+
+@pytest.mark.parametrize("ids", [str, lambda t: f"2025-01-01T{t // 60:02}:{t % 60:02}"])
+@pytest.mark.parametrize("by_expert", [False, True])
+def test_a_long_table_that_is_sorted_on_disk_equals_the_wide_one(
+    save, read, small_batches, monkeypatch, by_expert, ids
+):
+    monkeypatch.setattr("streamlearn.recordings.formats.source._PIECE_FOR_EACH_STREAM", 0)
+    monkeypatch.setattr("streamlearn.recordings.formats.source._FIRST_PIECE", 400)
+    said = {
+        (t, name): t + at / 4 if t > 50 else t + at
+        for t in range(200)
+        for at, name in enumerate("abc")
+        if (t + at) % 7
+    }
+    cells = sorted(said, key=lambda cell: cell[::-1]) if by_expert else said
+    long = "round,expert,advice,outcome\n" + "".join(
+        f"{ids(t)},{name},{said[t, name]},{t}.5\n" for t, name in cells
+    )
+    wide = "".join(
+        f"{ids(t)},{','.join(str(said.get((t, name), '')) for name in 'abc')},{t}.5\n" for t in range(200)
+    )
+    assert read(save(long)) == read(save("round,a,b,c,outcome\n" + wide))
+    with pytest.raises(InputError, match="already has advice"):
+        read(save(long + f"{ids(1)},b,9,1.5\n"))

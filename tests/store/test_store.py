@@ -9,6 +9,7 @@ from streamlearn.engine.engine import Engine
 from streamlearn.errors import StoreError
 from streamlearn.store.database import FILE, CannotWrite
 from streamlearn.store.store import Store
+from tests.support.programs import wait_until
 from tests.support.rig import Rig
 
 
@@ -190,3 +191,27 @@ def test_the_work_of_a_commit_does_not_grow_with_the_journal(tmp_path):
         return len(steps)
 
     assert sqlite_steps("8MB", 40_000) < 1.5 * sqlite_steps("1MB", 6_000)
+
+
+def test_reading_a_journal_takes_work_in_proportion_to_its_length():
+    steps = []
+    for pages in (500, 2_000):
+        rig, ticks = Rig(), []
+        for round in range(pages):
+            rig.engine.receive(
+                "s", b'{"round": %d, "advice": {"a": "up"}, "outcome": "up"}' % round, float(round)
+            )
+        rig.store.commit(index=True)
+        rig.store.db.set_progress_handler(lambda ticks=ticks: ticks.append(None), 100)
+        assert len(list(rig.engine.streams["s"].archive.entries())) == pages
+        steps.append(len(ticks))
+    assert steps[1] < 5 * steps[0]
+
+
+def test_the_log_is_copied_into_the_database_while_nothing_is_committed(tmp_path):
+    rig = Rig(tmp_path)
+    rig.send(
+        [{"round": t, "advice": dict.fromkeys("abcdefgh", t / 7), "outcome": 1.5} for t in range(10_000)]
+    )
+    wait_until(lambda: (tmp_path / "streamlearn.db").stat().st_size > 2**21)
+    rig.close()

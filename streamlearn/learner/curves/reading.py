@@ -25,8 +25,8 @@ class Curve(NamedTuple):
 
 def count_curves(advice: Mapping[str, Any]) -> tuple[int, int]:
     """How many experts give a list, and how many a single value."""
-    curves = sum(is_curve(value) and len(value) > 0 for value in advice.values())
-    return curves, sum(value is not None and not is_curve(value) for value in advice.values())
+    lists = list(filter(is_curve, given := [value for value in advice.values() if value is not None]))
+    return sum(map(bool, map(len, lists))), len(given) - len(lists)
 
 
 def check_length(steps: int, limits: Limits) -> None:

@@ -5,9 +5,11 @@ from collections.abc import Collection, Iterator, Mapping
 from itertools import zip_longest
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 from msgspec import Struct
 from msgspec.structs import replace
 
+from streamlearn.compiled import Floats
 from streamlearn.kinds.kind import Kind
 from streamlearn.learner.shadows.advantage import Differences
 from streamlearn.messages import ExpertSummary
@@ -29,6 +31,13 @@ class Record(Struct, gc=False):
     @property
     def loss(self) -> float:
         return self.sums[0] if self.sums else 0.0
+
+    def add_all(self, our_losses: Floats, scores: tuple[Floats, ...]) -> None:
+        """To the same bits as one by one."""
+        for difference in (our_losses - scores[0]).tolist():
+            self.differences.add(difference)
+        before = self.sums or [0.0] * len(scores)
+        self.sums = np.column_stack([before, scores]).cumsum(axis=1)[:, -1].tolist()
 
     def summary(self, kind: Kind) -> ExpertSummary:
         loss, differences = int(self.loss) if kind.counts_mistakes else self.loss, self.differences

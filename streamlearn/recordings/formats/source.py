@@ -24,7 +24,7 @@ Format = Literal["delimited", "parquet", "excel", "json", "topics", "hub"]
 
 LONGEST_LINE = 16 << 20  # bytes
 _TOO_LONG = f"a line is longer than {LONGEST_LINE >> 20} MB; give each row or message a line of its own"
-_HEAD_BYTES = 1 << 16
+_HEAD_BYTES, _FIRST_PIECE = 1 << 16, 1 << 20
 _PIECE_FOR_EACH_STREAM, _LARGEST_PIECE = 1 << 15, 32 << 20
 _ENCODINGS = ["utf_16", "utf_32", "cp1252"]  # among all there are, a few accents would mislead
 _SIGNATURES: dict[bytes, Format] = {b"PAR1": "parquet", b"PK\x03\x04": "excel", b"\xd0\xcf\x11\xe0": "excel"}
@@ -107,7 +107,7 @@ class Source:
                 file.seek(0)
             for _ in range(skip_lines):
                 file.readline()
-            line, wanted, start = skip_lines + 1, min(size, 1 << 20), file.tell()
+            line, wanted, start = skip_lines + 1, min(size, _FIRST_PIECE), file.tell()
             while piece := self._whole_lines(file, wanted, line):
                 if quoted and b'"' in piece and count_byte(piece, '"') % 2:
                     piece += _rest_of_quoted_cell(file)

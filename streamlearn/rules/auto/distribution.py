@@ -72,12 +72,12 @@ def forecast(round: Round, state: Mixtures) -> None:
 @compiled
 def teach_blend(round: Round, state: Mixtures, b: int, outcome: int) -> None:
     own, regrets = state.blended[b], state.regrets
-    for i in range(len(regrets)):
-        regrets[i] = 0.0
-    for k in range(len(own)):
-        slope = distribution_slope(round, own[k], k == outcome)
-        for i in range(len(regrets)):
-            regrets[i] += round.awake[i] * slope * (own[k] - round.advice[k, i])
+    for i in range(len(wide(regrets))):
+        regret = 0.0
+        for k in range(len(own)):
+            slope = distribution_slope(round, own[k], k == outcome)
+            regret += wide(round.awake)[i] * slope * (own[k] - wide(round.advice[k])[i])
+        wide(regrets)[i] = regret
     memory = blend.LASTING if b == LASTING else blend.RECENT
     blend.learn_experts(round, state.blends[b], regrets, distribution_loss(round, own, outcome), memory)
 
