@@ -7,9 +7,9 @@ from streamlearn.errors import InputError, Rejected, SettingsError, StreamlearnE
 
 if TYPE_CHECKING:
     from streamlearn import pac
-    from streamlearn.backtest.arrays import replay
-    from streamlearn.backtest.compare_arrays import compare
-    from streamlearn.backtest.result import ReplayResult
+    from streamlearn.backtest.arrays.compare import compare
+    from streamlearn.backtest.arrays.replay import replay
+    from streamlearn.backtest.arrays.result import ReplayResult
     from streamlearn.learner.learner import Learner
     from streamlearn.messages import Prediction, Summary
     from streamlearn.settings import Limits
@@ -35,10 +35,10 @@ _HOMES = {
     "Learner": "learner.learner",
     "Limits": "settings",
     "Prediction": "messages",
-    "ReplayResult": "backtest.result",
+    "ReplayResult": "backtest.arrays.result",
     "Summary": "messages",
-    "compare": "backtest.compare_arrays",
-    "replay": "backtest.arrays",
+    "compare": "backtest.arrays.compare",
+    "replay": "backtest.arrays.replay",
 }
 
 

@@ -15,9 +15,10 @@ from hypothesis import strategies as st
 
 import streamlearn
 from streamlearn import InputError, Learner, Rejected
-from streamlearn.backtest.replay import replay_recording
-from streamlearn.backtest.run import Run
-from streamlearn.recordings import PredictionWriter, open_recording
+from streamlearn.backtest.files.replay import replay_recording
+from streamlearn.backtest.files.run import Run
+from streamlearn.recordings.recording import open_recording
+from streamlearn.recordings.writers.predictions import PredictionWriter
 from streamlearn.settings import Settings, StreamSettings
 from tests.support.rig import Rig
 

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 import numpy as np
 from numpy.typing import NDArray
 
-from streamlearn.learner.bulk import Played
+from streamlearn.learner.bulk.player import Played
 from streamlearn.messages import Summary
 
 _SHOWN = 3

@@ -4,7 +4,7 @@ from datetime import timedelta
 
 from msgspec import Struct
 
-from streamlearn.learner.schedule import Schedule, spelt
+from streamlearn.learner.bulk.schedule import Schedule, spelt
 
 
 class StatedSchedule(Struct, frozen=True):

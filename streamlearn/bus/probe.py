@@ -10,9 +10,9 @@ from typing import NamedTuple
 from streamlearn.bus.link import Link
 from streamlearn.bus.packets import RETAINED
 from streamlearn.engine.checked_settings import CheckedSettings
-from streamlearn.engine.readings import Feed, Said
-from streamlearn.engine.series import Series
-from streamlearn.engine.timetable import Timetable
+from streamlearn.engine.feeds.readings import Feed, Said
+from streamlearn.engine.feeds.series import Series
+from streamlearn.engine.feeds.timetable import Timetable
 from streamlearn.errors import Rejected
 
 _STEPS_SHOWN = 4

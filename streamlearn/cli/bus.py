@@ -38,7 +38,7 @@ def publish(
     from streamlearn.cli import show
     from streamlearn.cli.configure import load_settings, read_options
     from streamlearn.messages import Recorded
-    from streamlearn.recordings import open_recording
+    from streamlearn.recordings.recording import open_recording
     from streamlearn.settings import Learning, parse
 
     if rate and speed:

@@ -10,8 +10,8 @@ from streamlearn.cli import options
 from streamlearn.errors import SettingsError
 
 if TYPE_CHECKING:
-    from streamlearn.backtest.compare import Comparer
-    from streamlearn.backtest.groups import Comparison
+    from streamlearn.backtest.compare.files import Comparer
+    from streamlearn.backtest.compare.groups import Comparison
 
 _ROLES = {"rule": "rule", "baseline": "baseline", "hindsight": "in hindsight"}
 _STEP_ROWS, _STEP_COLUMNS = 28, 4  # the rules shown are the best ones
@@ -38,12 +38,12 @@ def compare(
     **flags: Any,
 ) -> None:
     """Rank every rule that fits, beside the plain vote or mean and the best choices in hindsight."""
-    from streamlearn.backtest.compare import Comparer
-    from streamlearn.backtest.inputs import open_inputs
-    from streamlearn.backtest.workers import open_workers
+    from streamlearn.backtest.compare.files import Comparer
+    from streamlearn.backtest.compare.inputs import open_inputs
+    from streamlearn.backtest.compare.workers import open_workers
     from streamlearn.cli import show
     from streamlearn.cli.configure import load_settings, read_options
-    from streamlearn.learner.schedule import Schedule
+    from streamlearn.learner.bulk.schedule import Schedule
 
     settings, schedule = load_settings(config, flags), Schedule.given(delay, block)
     reading = read_options({**flags, "timezone": timezone}, settings)
@@ -145,7 +145,7 @@ def _omissions(comparison: "Comparison") -> list[str]:
 def _write_report(
     path: Path, title: str, comparer: "Comparer", comparisons: list["Comparison"], terms: list[str]
 ) -> None:
-    from streamlearn.learner.history import REPORT_POINTS
+    from streamlearn.learner.history.history import REPORT_POINTS
     from streamlearn.report import Ranked, Ranking, write_report
 
     first, *others = comparisons

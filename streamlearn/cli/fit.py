@@ -14,7 +14,8 @@ from streamlearn.pac.estimates import Direction, Estimate
 if TYPE_CHECKING:
     from streamlearn.pac import DecisionList, Threshold
     from streamlearn.pac.models import Certificate, Model
-    from streamlearn.recordings import ReadOptions, Table
+    from streamlearn.recordings.options import ReadOptions
+    from streamlearn.recordings.tables.whole import Table
 
 app = typer.Typer(help="Learn a small readable rule from a table, with a guarantee.", no_args_is_help=True)
 
@@ -105,7 +106,7 @@ def threshold(
 
 
 def _read(file: str, options: "ReadOptions", output: Path | None) -> "Table":
-    from streamlearn.recordings import read_table
+    from streamlearn.recordings.tables.whole import read_table
 
     for source in filter(None, (file, options.outcomes)):
         if output is not None and output.resolve() == Path(source).resolve():

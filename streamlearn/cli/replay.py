@@ -32,15 +32,16 @@ def replay(
     **flags: Any,
 ) -> None:
     """Play a file of past rounds, and see how the rule would have done."""
-    from streamlearn.backtest.day_late import day_late
-    from streamlearn.backtest.replay import replay_recording
-    from streamlearn.backtest.run import Run
+    from streamlearn.backtest.files.day_late import day_late
+    from streamlearn.backtest.files.replay import replay_recording
+    from streamlearn.backtest.files.run import Run
     from streamlearn.cli import show
     from streamlearn.cli.configure import load_settings, read_options
-    from streamlearn.learner.history import REPORT_POINTS
-    from streamlearn.learner.schedule import Schedule
-    from streamlearn.recordings import PredictionWriter, open_recording
-    from streamlearn.recordings.weight_writer import WeightWriter
+    from streamlearn.learner.bulk.schedule import Schedule
+    from streamlearn.learner.history.history import REPORT_POINTS
+    from streamlearn.recordings.recording import open_recording
+    from streamlearn.recordings.writers.predictions import PredictionWriter
+    from streamlearn.recordings.writers.weights import WeightWriter
 
     settings, schedule = load_settings(config, flags), Schedule.given(delay, block)
     reading = read_options({**flags, "timezone": timezone}, settings)

@@ -14,7 +14,7 @@ from streamlearn.compiled import loop
 from streamlearn.engine.checked_settings import CheckedSettings
 from streamlearn.errors import Compiling
 from streamlearn.kinds.inference import likeliest
-from streamlearn.learner.method import load_loop, possible_kinds
+from streamlearn.learner.model.method import load_loop, possible_kinds
 
 log = structlog.get_logger()
 T = TypeVar("T")

@@ -23,7 +23,7 @@ from streamlearn.daemon.web import Site, address_of
 from streamlearn.engine.checked_settings import CheckedSettings, check_settings
 from streamlearn.engine.engine import Engine
 from streamlearn.errors import StreamlearnError
-from streamlearn.learner.history import LIVE_POINTS
+from streamlearn.learner.history.history import LIVE_POINTS
 from streamlearn.settings import Settings
 from streamlearn.store.store import Store
 

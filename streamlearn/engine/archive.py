@@ -4,7 +4,7 @@ from collections.abc import Container, Iterable, Iterator
 from typing import Any, NamedTuple, Protocol, TypeVar
 
 from streamlearn.learner.events import Entry
-from streamlearn.learner.journal import Journal
+from streamlearn.learner.journal.journal import Journal
 
 T = TypeVar("T")
 

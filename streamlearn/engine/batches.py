@@ -6,7 +6,7 @@ from operator import is_not
 from msgspec.structs import astuple
 
 from streamlearn.engine.decoding import Malformed, Misspelt
-from streamlearn.learner.block import WORTH_A_BLOCK, PlainMessage
+from streamlearn.learner.bulk.block import WORTH_A_BLOCK, PlainMessage
 from streamlearn.messages import Message
 
 _PLAIN_FIELDS = 3  # a message starts with its round, advice and outcome

@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 
 from streamlearn import topics
-from streamlearn.engine.readings import Router, feeds_of
-from streamlearn.engine.timetable import zone_named
+from streamlearn.engine.feeds.readings import Router, feeds_of
+from streamlearn.engine.feeds.timetable import zone_named
 from streamlearn.errors import SettingsError
-from streamlearn.learner.method import possible_kinds
+from streamlearn.learner.model.method import possible_kinds
 from streamlearn.pac.models import Model, load_model
 from streamlearn.settings import Limits, Settings, StreamSettings, milliseconds, overlay
 

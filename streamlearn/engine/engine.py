@@ -20,8 +20,8 @@ from streamlearn.engine.checked_settings import CheckedSettings, check_settings
 from streamlearn.engine.decoding import Decoder, Malformed, Misspelt
 from streamlearn.engine.stream import Stream, Tap
 from streamlearn.errors import NotYet, Rejected, SettingsError, StoreError
-from streamlearn.learner.block import PlainMessage
-from streamlearn.learner.roster import check_name
+from streamlearn.learner.bulk.block import PlainMessage
+from streamlearn.learner.model.roster import check_name
 from streamlearn.messages import Message, Prediction, Rejection, RoundId
 from streamlearn.settings import Learning, Limits, Settings, size_in_bytes
 

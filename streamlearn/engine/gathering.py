@@ -16,7 +16,7 @@ from streamlearn.kinds.values import brief, meaning, plain
 from streamlearn.learner import repeats
 from streamlearn.learner.core import Core
 from streamlearn.learner.events import Advice, Entry, Event, Outcome, Result, ShadowAdvice
-from streamlearn.learner.roster import check_experts, check_name
+from streamlearn.learner.model.roster import check_experts, check_name
 from streamlearn.learner.shadows.hearing import split
 from streamlearn.learner.targets import checked_key
 from streamlearn.messages import KindName, Message, RoundId, Target

@@ -8,19 +8,20 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from streamlearn.engine import clock, gathering, slips
+from streamlearn.engine import gathering, slips
 from streamlearn.engine.answers import Answers
 from streamlearn.engine.archive import StreamArchive
 from streamlearn.engine.checked_settings import CheckedSettings
+from streamlearn.engine.feeds import clock
 from streamlearn.engine.meta import oversize
 from streamlearn.engine.silence import Silence
 from streamlearn.errors import NotYet, Rejected, StoreError
 from streamlearn.kinds.values import name_experts
-from streamlearn.learner import snapshot
-from streamlearn.learner.block import WORTH_A_BLOCK, Block, PlainMessage, takes_blocks
+from streamlearn.learner.bulk.block import WORTH_A_BLOCK, Block, PlainMessage, takes_blocks
 from streamlearn.learner.core import Core
 from streamlearn.learner.events import Advice, Cancel, Declare, Entry, Event, Outcome, Promote, Result, Retire
-from streamlearn.learner.roster import check_experts
+from streamlearn.learner.model.roster import check_experts
+from streamlearn.learner.saving import snapshot
 from streamlearn.learner.shadows import promotion
 from streamlearn.learner.targets import target_key
 from streamlearn.messages import Message, Prediction, Recorded, Rejection

@@ -19,12 +19,12 @@ from streamlearn.kinds.kind import Certainty, Kind
 from streamlearn.kinds.values import as_label, brief, meaning
 from streamlearn.learner.curves.model import CurveModel
 from streamlearn.learner.events import Entry
-from streamlearn.learner.history import History
-from streamlearn.learner.journal import void_checkpoints
-from streamlearn.learner.method import method_for, possible_kinds
-from streamlearn.learner.model import Model
-from streamlearn.learner.relearning import Relearnt, differ_in_extras, relearn, with_other_extras
-from streamlearn.learner.roster import Roster
+from streamlearn.learner.history.history import History
+from streamlearn.learner.journal.journal import void_checkpoints
+from streamlearn.learner.journal.relearning import Relearnt, differ_in_extras, relearn, with_other_extras
+from streamlearn.learner.model.method import method_for, possible_kinds
+from streamlearn.learner.model.model import Model
+from streamlearn.learner.model.roster import Roster
 from streamlearn.messages import KindName
 from streamlearn.settings import Learning, Limits
 

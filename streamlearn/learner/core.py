@@ -17,7 +17,7 @@ from streamlearn.errors import Rebuilding, Rejected
 from streamlearn.kinds.inference import AMBIGUOUS, Evidence, looks_otherwise
 from streamlearn.kinds.kind import Certainty
 from streamlearn.kinds.values import brief, is_real_number, plain
-from streamlearn.learner import choosing, outcomes, rebuilding, repeats
+from streamlearn.learner import choosing, outcomes, repeats
 from streamlearn.learner.curves import advising
 from streamlearn.learner.events import (
     Advice,
@@ -32,12 +32,13 @@ from streamlearn.learner.events import (
     ShadowAdvice,
     key_of,
 )
-from streamlearn.learner.history import History, Trace
-from streamlearn.learner.journal import Journal
-from streamlearn.learner.method import possible_kinds
-from streamlearn.learner.model import Model, expired
-from streamlearn.learner.relearning import Relearnt
-from streamlearn.learner.roster import check_experts, check_name
+from streamlearn.learner.history.history import History, Trace
+from streamlearn.learner.journal import rebuilding
+from streamlearn.learner.journal.journal import Journal
+from streamlearn.learner.journal.relearning import Relearnt
+from streamlearn.learner.model.method import possible_kinds
+from streamlearn.learner.model.model import Model, expired
+from streamlearn.learner.model.roster import check_experts, check_name
 from streamlearn.learner.shadows import hearing, promotion
 from streamlearn.learner.totals import Carried, Standing, standing
 from streamlearn.messages import KindName, Rejection, RoundId, Summary, Value

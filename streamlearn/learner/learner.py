@@ -18,11 +18,11 @@ from msgspec.structs import replace
 
 from streamlearn.errors import InputError, Rejected, StoreError
 from streamlearn.kinds.values import brief, is_curve, name_experts, plain
-from streamlearn.learner import snapshot
 from streamlearn.learner.core import Core
 from streamlearn.learner.events import Advice, Cancel, Outcome, Promote, Retire
-from streamlearn.learner.memory_journal import MemoryJournal, SavedJournal
-from streamlearn.learner.model import Rounds
+from streamlearn.learner.journal.memory_journal import MemoryJournal, SavedJournal
+from streamlearn.learner.model.model import Rounds
+from streamlearn.learner.saving import snapshot
 from streamlearn.learner.shadows.promotion import check_room
 from streamlearn.messages import Prediction, Rejection, RoundId, Summary, with_whole_round
 from streamlearn.settings import Learning, Limits, parse

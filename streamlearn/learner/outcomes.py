@@ -14,9 +14,9 @@ from streamlearn.kinds.values import as_label, brief, is_real_number
 from streamlearn.learner import choosing, repeats
 from streamlearn.learner.curves.reading import check_length
 from streamlearn.learner.events import Advice, Entry, Outcome, Result, key_of
-from streamlearn.learner.journal import Placed, merge, void_checkpoints
-from streamlearn.learner.model import Model
-from streamlearn.learner.roster import check_name
+from streamlearn.learner.journal.journal import Placed, merge, void_checkpoints
+from streamlearn.learner.model.model import Model
+from streamlearn.learner.model.roster import check_name
 from streamlearn.learner.targets import checked_key
 from streamlearn.messages import KindName, Rejection
 

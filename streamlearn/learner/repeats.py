@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from streamlearn.errors import Rejected
 from streamlearn.kinds.values import as_label, brief, is_curve, meanings, plain
 from streamlearn.learner.events import Advice, Entry
-from streamlearn.learner.model import Model
+from streamlearn.learner.model.model import Model
 from streamlearn.learner.targets import target_key
 from streamlearn.messages import Target
 from streamlearn.settings import Learning

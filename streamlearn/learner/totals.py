@@ -6,7 +6,7 @@ import numpy as np
 from msgspec import Struct
 
 from streamlearn.kinds.coverage import Calibration
-from streamlearn.learner.model import Model
+from streamlearn.learner.model.model import Model
 from streamlearn.messages import Advantage
 from streamlearn.settings import Learning
 

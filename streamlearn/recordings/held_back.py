@@ -10,12 +10,12 @@ import numpy as np
 import polars as pl
 from msgspec import structs
 
-from streamlearn.learner.schedule import Schedule, TimedOutcomes
+from streamlearn.learner.bulk.schedule import Schedule, TimedOutcomes
 from streamlearn.messages import Recorded
-from streamlearn.recordings.formats.message_times import Entry
 from streamlearn.recordings.formats.source import Source
 from streamlearn.recordings.layout.time_columns import TimeColumns
-from streamlearn.recordings.rows import Rows
+from streamlearn.recordings.messages.times import MessageAtLine
+from streamlearn.recordings.tables.rows import Rows
 from streamlearn.recordings.time_order import are_undated
 from streamlearn.settings import Learning
 
@@ -64,12 +64,15 @@ def hidden_by_time(source: Source, schedule: Schedule, zone: str | None) -> Hidd
 
 
 def held_back(
-    lines: Iterable[Entry], schedule: Schedule, hidden: Hidden | None, settings: SettingsOf | None = None
-) -> Iterator[Entry]:
+    lines: Iterable[MessageAtLine],
+    schedule: Schedule,
+    hidden: Hidden | None,
+    settings: SettingsOf | None = None,
+) -> Iterator[MessageAtLine]:
     """The same lines, with each outcome put off until just before the first round that may see it."""
     predicted: dict[str | None, int] = defaultdict(int)
     waiting: dict[str | None, deque[str]] = defaultdict(deque)
-    outcomes: dict[tuple[str | None, str], list[Entry]] = {}
+    outcomes: dict[tuple[str | None, str], list[MessageAtLine]] = {}
     for line, message in lines:
         stream, round = message.stream, str(message.round)
         rounds, advises = waiting[stream], message.advice is not None or message.features is not None

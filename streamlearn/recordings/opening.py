@@ -6,11 +6,11 @@ from itertools import islice
 
 import polars as pl
 
-from streamlearn.recordings.formats.message_files import MessageFile
-from streamlearn.recordings.formats.message_times import Entry
+from streamlearn.recordings.messages.files import MessageFile
+from streamlearn.recordings.messages.times import MessageAtLine
 from streamlearn.recordings.recording import OPENING_CELLS, Recording
-from streamlearn.recordings.rows import Rows
-from streamlearn.recordings.table_reader import TableReader
+from streamlearn.recordings.tables.reader import TableReader
+from streamlearn.recordings.tables.rows import Rows
 from streamlearn.recordings.time_order import are_undated
 
 _MOST_MESSAGES = 10_000
@@ -21,7 +21,7 @@ class Opening(Recording):
 
     def __init__(self, whole: Recording) -> None:
         vars(self).update(vars(whole))
-        self._first_lines: list[Entry] = []
+        self._first_lines: list[MessageAtLine] = []
         self._keeps_in = None
         if isinstance(reader := self._reader, MessageFile):
             if self.settings is None and any('"time"' in line for line in self._source.first_lines()):
@@ -53,11 +53,11 @@ class Opening(Recording):
     def _rows(self, reader: TableReader) -> Iterator[Rows]:
         return iter(self._first_rows)
 
-    def _lines(self, reader: MessageFile) -> Iterator[Entry]:
+    def _lines(self, reader: MessageFile) -> Iterator[MessageAtLine]:
         return iter(self._first_lines)
 
 
-def _whole_rounds(lines: Iterator[Entry]) -> list[Entry]:
+def _whole_rounds(lines: Iterator[MessageAtLine]) -> list[MessageAtLine]:
     """None at all where outcomes have lines of their own: then the recording says when they came."""
     kept, room = [], OPENING_CELLS // 4
     for line, message in islice(lines, _MOST_MESSAGES):

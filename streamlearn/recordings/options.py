@@ -57,7 +57,7 @@ class ReadOptions:
             raise SettingsError(f"--timezone {self.timezone!r} is no zone such as Europe/Berlin") from None
 
     def lag_time(self) -> timedelta:
-        from streamlearn.learner.schedule import duration  # most commands can do without NumPy
+        from streamlearn.learner.bulk.schedule import duration  # most commands can do without NumPy
 
         lag = (self.lag or "0").strip()
         if lag != "0" and not lag[-1:].isalpha():

@@ -9,20 +9,20 @@ from datetime import timedelta
 from itertools import chain
 from typing import IO, Any
 
-from streamlearn.learner.schedule import Schedule
+from streamlearn.learner.bulk.schedule import Schedule
 from streamlearn.recordings.chunk import Chunk, Irregular
-from streamlearn.recordings.curve_chunks import curve_chunks
-from streamlearn.recordings.curve_messages import curve_messages
 from streamlearn.recordings.formats.grid import name_key
-from streamlearn.recordings.formats.message_files import MessageFile
-from streamlearn.recordings.formats.message_times import Entry, without_stray_times
-from streamlearn.recordings.formats.regular_lines import RegularLines
 from streamlearn.recordings.formats.source import Source
 from streamlearn.recordings.held_back import NEEDS_TIMES, SettingsOf, held_back, hidden_by_time, with_hidden
+from streamlearn.recordings.messages.files import MessageFile
+from streamlearn.recordings.messages.regular_lines import RegularLines
+from streamlearn.recordings.messages.times import MessageAtLine, without_stray_times
 from streamlearn.recordings.options import ReadOptions
-from streamlearn.recordings.rows import Rows
 from streamlearn.recordings.shelf import Shelf
-from streamlearn.recordings.table_reader import TableReader
+from streamlearn.recordings.tables.curve_chunks import curve_chunks
+from streamlearn.recordings.tables.curve_messages import curve_messages
+from streamlearn.recordings.tables.reader import TableReader
+from streamlearn.recordings.tables.rows import Rows
 
 _AT_ONCE = Schedule()
 _TABLE_OPTIONS = "outcome round_column stream_column expert_column advice_column issued target".split()  # noqa: SIM905
@@ -106,7 +106,9 @@ class Recording:
                 Chunk(rows.columns(), rows.rounds, rows.streams, rows.lines, rows.times) for rows in batches
             )
 
-    def messages(self, schedule: Schedule = _AT_ONCE, settings: SettingsOf | None = None) -> Iterator[Entry]:
+    def messages(
+        self, schedule: Schedule = _AT_ONCE, settings: SettingsOf | None = None
+    ) -> Iterator[MessageAtLine]:
         """Each message with its line. `stream` is always set, and `time` is Unix seconds or None.
 
         `settings` tell the shadows, whose messages the schedule does not count.
@@ -126,7 +128,7 @@ class Recording:
             )
         return curve_messages(source, reader.steps, self._options)
 
-    def _lines(self, reader: MessageFile) -> Iterator[Entry]:
+    def _lines(self, reader: MessageFile) -> Iterator[MessageAtLine]:
         return without_stray_times(reader.entries(), self.notes)
 
     def _rows(self, reader: TableReader) -> Iterator[Rows]:
@@ -146,14 +148,14 @@ class Recording:
             )
         return with_hidden(self._source, time, self._rows(reader), schedule, self._options.timezone)
 
-    def _table_messages(self, reader: TableReader, schedule: Schedule) -> Iterator[Entry]:
+    def _table_messages(self, reader: TableReader, schedule: Schedule) -> Iterator[MessageAtLine]:
         # Only a column so named sets the clock: a table of last year's days is not to be paced by them.
         names = reader.layout.time.date if reader.layout.time else []
         timed = any(name_key(name) in ("time", "timestamp") for name in names)
         batches = self._scheduled_rows(reader, schedule)
         hidden: deque[int] = deque()
 
-        def lines_of(rows: Rows) -> Iterator[Entry]:
+        def lines_of(rows: Rows) -> Iterator[MessageAtLine]:
             hidden.extend(() if rows.hidden is None else rows.hidden.tolist())
             return zip(rows.lines.tolist(), rows.messages(self._options.stream, timed), strict=True)
 

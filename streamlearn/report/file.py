@@ -9,7 +9,7 @@ from pathlib import Path
 from msgspec import Raw
 
 from streamlearn.errors import StreamlearnError
-from streamlearn.learner.history import Trace
+from streamlearn.learner.history.history import Trace
 from streamlearn.messages import Summary
 from streamlearn.report.document import document, script_json
 from streamlearn.report.ranking import Ranking

@@ -6,9 +6,9 @@ import numpy as np
 from msgspec import Struct
 
 from streamlearn.compiled import Floats
-from streamlearn.learner import sampling
-from streamlearn.learner.history import Trace
-from streamlearn.learner.moments import Moments
+from streamlearn.learner.history import sampling
+from streamlearn.learner.history.history import Trace
+from streamlearn.learner.history.moments import Moments
 
 Curve = list[float]
 _CHARTED_EXPERTS, _CHARTED_NOW = 10, 6

@@ -7,7 +7,7 @@ from math import isclose
 import numpy as np
 
 from streamlearn.kinds import KINDS
-from streamlearn.learner.history import Trace
+from streamlearn.learner.history.history import Trace
 from streamlearn.messages import ExpertSummary, Summary
 from streamlearn.report.wording import compared, count, figure, listed, loss_word
 

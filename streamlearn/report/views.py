@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from streamlearn.kinds import KINDS
 from streamlearn.kinds.kind import Chart
-from streamlearn.learner.history import WHOLE_RUN, Trace
+from streamlearn.learner.history.history import WHOLE_RUN, Trace
 from streamlearn.messages import ExpertSummary, Summary
 from streamlearn.report import verdicts
 from streamlearn.report.rounds import Curve, Rounds, rounds_view, thinned

@@ -10,7 +10,7 @@ from typing import Any
 import msgspec
 
 from streamlearn.learner.events import Entry
-from streamlearn.learner.journal import merge
+from streamlearn.learner.journal.journal import merge
 from streamlearn.learner.targets import target_key
 from streamlearn.messages import Recorded, Target
 from streamlearn.settings import Learning, Limits, Settings, StreamSettings, overlay

@@ -11,7 +11,7 @@ import msgspec
 
 from streamlearn.engine.archive import Stored
 from streamlearn.learner.events import Entry, key_of
-from streamlearn.learner.journal import Placed, merge
+from streamlearn.learner.journal.journal import Placed, merge
 from streamlearn.store.database import explained, translated, verified
 from streamlearn.store.ledger import Ledger, Position, SnapshotRow, digest
 from streamlearn.store.pages import Page, indexable

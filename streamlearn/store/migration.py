@@ -14,10 +14,10 @@ import numpy as np
 from streamlearn.compiled import Floats
 from streamlearn.compiled.lanes import padded
 from streamlearn.compiled.loop import Slot
-from streamlearn.learner import open_rounds
-from streamlearn.learner.model import EARLY
-from streamlearn.learner.moments import Moment
-from streamlearn.learner.snapshot import HELD
+from streamlearn.learner.history.moments import Moment
+from streamlearn.learner.model import open_rounds
+from streamlearn.learner.model.model import EARLY
+from streamlearn.learner.saving.snapshot import HELD
 from streamlearn.store import database, upkeep
 from streamlearn.store.pages import Page
 

@@ -1,6 +1,6 @@
 """Reading back what the journals hold in memory: their tails, and where each stream's snapshot stands."""
 
-from streamlearn.learner.journal import keys_of
+from streamlearn.learner.journal.journal import keys_of
 from streamlearn.store.database import damaged, verified
 from streamlearn.store.journal import StreamJournal
 from streamlearn.store.ledger import Ledger, Position, digest

@@ -8,11 +8,11 @@ import numpy as np
 import pytest
 
 from streamlearn.backtest import oracles
-from streamlearn.backtest.jobs import Input, LookBack
+from streamlearn.backtest.compare.jobs import Input, LookBack
 from streamlearn.backtest.oracles import rounds
 from streamlearn.kinds import KINDS
-from streamlearn.learner.schedule import Schedule
-from streamlearn.recordings import ReadOptions
+from streamlearn.learner.bulk.schedule import Schedule
+from streamlearn.recordings.options import ReadOptions
 from streamlearn.settings import Settings, StreamSettings
 
 NUMBERS = Path(__file__).parents[1] / "rules" / "reference" / "numbers.csv"

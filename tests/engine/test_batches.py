@@ -5,7 +5,7 @@ import json
 import numpy as np
 import pytest
 
-from streamlearn.learner import block
+from streamlearn.learner.bulk import block
 from streamlearn.store import export
 from tests.support.made_up import SETTINGS, messages
 from tests.support.rig import Rig

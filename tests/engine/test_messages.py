@@ -3,7 +3,7 @@ import json
 import pytest
 
 from streamlearn.engine.answers import REASONS
-from streamlearn.learner.model import Model
+from streamlearn.learner.model.model import Model
 from tests.support.rig import Rig
 
 VOTE = {"ann": "up", "bob": "down"}

@@ -5,7 +5,7 @@ import random
 import pytest
 
 from streamlearn.engine.engine import Engine
-from streamlearn.learner import rebuilding
+from streamlearn.learner.journal import rebuilding
 from streamlearn.store.export import explain_round
 from streamlearn.store.move import move_stream
 from tests.support.rig import Rig

@@ -1,6 +1,7 @@
 import pytest
 
-from streamlearn.recordings import ReadOptions, open_recording
+from streamlearn.recordings.options import ReadOptions
+from streamlearn.recordings.recording import open_recording
 
 
 @pytest.fixture
@@ -44,11 +45,11 @@ def read():
 def small_batches(monkeypatch):
     """A few rows at a time, so that a small file crosses many boundaries."""
     monkeypatch.setattr("streamlearn.recordings.formats.delimited.PIECE_BYTES", 400)
-    monkeypatch.setattr("streamlearn.recordings.formats.regular_lines.PIECE_BYTES", 400)
+    monkeypatch.setattr("streamlearn.recordings.messages.regular_lines.PIECE_BYTES", 400)
     monkeypatch.setattr("streamlearn.recordings.formats.typed_files.BATCH_CELLS", 100)
     monkeypatch.setattr("streamlearn.recordings.layout.long_table.BATCH_CELLS", 20)
     monkeypatch.setattr("streamlearn.recordings.layout.long_table.PILE_ROWS", 5)
-    monkeypatch.setattr("streamlearn.recordings.writer.BATCH_ROWS", 2)
+    monkeypatch.setattr("streamlearn.recordings.writers.predictions.BATCH_ROWS", 2)
 
 
 def _rows(chunk, default_stream):

@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 
 from streamlearn.errors import InputError
-from streamlearn.recordings import columns_from_arrays
+from streamlearn.recordings.arrays import columns_from_arrays
 
 
 def cells(block):
@@ -79,7 +79,8 @@ def test_a_fault_is_named(advice, message):
 
 def test_arrays_need_no_table_library():
     code = (
-        "import sys; from streamlearn.recordings import columns_from_arrays; columns_from_arrays([[1]], [1]);"
+        "import sys; from streamlearn.recordings.arrays import columns_from_arrays;"
+        "columns_from_arrays([[1]], [1]);"
         "assert not {'polars', 'pandas'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code], check=True)

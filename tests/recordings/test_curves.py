@@ -2,7 +2,8 @@ import polars as pl
 import pytest
 
 from streamlearn.errors import InputError
-from streamlearn.recordings import ReadOptions, open_recording
+from streamlearn.recordings.options import ReadOptions
+from streamlearn.recordings.recording import open_recording
 
 WIDE = """issued,target,ann,bob,outcome
 2025-03-01,2025-03-02,1.5,2.5,2.1

@@ -12,7 +12,8 @@ import pytest
 import xlsxwriter
 
 from streamlearn.errors import InputError, SettingsError
-from streamlearn.recordings import ReadOptions, open_recording
+from streamlearn.recordings.options import ReadOptions
+from streamlearn.recordings.recording import open_recording
 
 CLEAN = "round,ann,bob,outcome\n1,1.5,2,1.25\n2,,-3.5,1200.5\n3,4.5,5,\n"
 ROUNDS = [

@@ -6,7 +6,9 @@ import pytest
 
 from streamlearn.errors import InputError
 from streamlearn.messages import Recorded
-from streamlearn.recordings import Irregular, ReadOptions, open_recording
+from streamlearn.recordings.chunk import Irregular
+from streamlearn.recordings.options import ReadOptions
+from streamlearn.recordings.recording import open_recording
 
 NOW = 1_750_000_000.0
 

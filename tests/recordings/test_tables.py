@@ -4,7 +4,10 @@ import polars as pl
 import pytest
 
 from streamlearn.errors import InputError
-from streamlearn.recordings import Irregular, ReadOptions, open_recording, read_table
+from streamlearn.recordings.chunk import Irregular
+from streamlearn.recordings.options import ReadOptions
+from streamlearn.recordings.recording import open_recording
+from streamlearn.recordings.tables.whole import read_table
 
 
 def with_first_column(name, cells):

@@ -6,8 +6,9 @@ import polars as pl
 import pytest
 
 from streamlearn.errors import InputError
-from streamlearn.recordings import ReadOptions, open_recording
 from streamlearn.recordings.formats.times import TimeParser
+from streamlearn.recordings.options import ReadOptions
+from streamlearn.recordings.recording import open_recording
 
 IN_ORDER = [
     ["2024-12-31", "2025-01-02", "2025-02-01"],

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from streamlearn import Learner
-from streamlearn.backtest.tables import TablePlayer
+from streamlearn.backtest.table_player import TablePlayer
 from streamlearn.kinds.columns import Columns
-from streamlearn.learner.schedule import Schedule
+from streamlearn.learner.bulk.schedule import Schedule
 from streamlearn.settings import Learning, Limits
 
 ROUNDS, BLOCK = 4_800, 24

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from playwright.sync_api import expect
 
 from streamlearn import Learner
-from streamlearn.learner.history import History
+from streamlearn.learner.history.history import History
 from streamlearn.messages import Summary
 from streamlearn.report import Ranked, Ranking, check_writable
 from streamlearn.store import migration

@@ -9,7 +9,7 @@ import pytest
 from streamlearn.engine.stream import Stream
 from streamlearn.errors import StoreError
 from streamlearn.kinds.label import Label
-from streamlearn.learner import method
+from streamlearn.learner.model import method
 from streamlearn.store.database import FILE
 from tests.store.test_formats import message
 from tests.support.rig import Rig

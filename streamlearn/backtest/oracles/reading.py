@@ -11,11 +11,11 @@ from streamlearn.backtest.oracles.rounds import BATCH_CELLS, StreamRounds
 from streamlearn.compiled import Floats
 from streamlearn.errors import Rejected
 from streamlearn.kinds.kind import Certainty, Kind
-from streamlearn.learner.bulk import Played
+from streamlearn.learner.bulk.player import Played
 from streamlearn.learner.curves.reading import read_curve
 from streamlearn.learner.events import Entry, key_of
-from streamlearn.learner.method import method_for
-from streamlearn.learner.model import Model
+from streamlearn.learner.model.method import method_for
+from streamlearn.learner.model.model import Model
 from streamlearn.messages import Value
 from streamlearn.recordings.shelf import Shelf
 from streamlearn.settings import Limits, Settings

@@ -6,7 +6,7 @@ from typing import IO
 import numpy as np
 
 from streamlearn.compiled import Floats
-from streamlearn.learner.model import Model
+from streamlearn.learner.model.model import Model
 from streamlearn.recordings.shelf import Shelf
 
 BATCH_CELLS = 1 << 18

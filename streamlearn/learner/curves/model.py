@@ -23,10 +23,10 @@ from streamlearn.learner.curves.open_curve import CLOSED, OpenCurve
 from streamlearn.learner.curves.reading import Curve, check_length, not_a_curve, read_curve
 from streamlearn.learner.curves.staging import Vetted
 from streamlearn.learner.events import Entry
-from streamlearn.learner.history import step_key
-from streamlearn.learner.journal import overlaid
-from streamlearn.learner.memory import Window
-from streamlearn.learner.model import Model, Rounds
+from streamlearn.learner.history.history import step_key
+from streamlearn.learner.journal.journal import overlaid
+from streamlearn.learner.model.memory import Window
+from streamlearn.learner.model.model import Model, Rounds
 from streamlearn.learner.targets import MARK, target_text
 from streamlearn.messages import Prediction, Rejection
 

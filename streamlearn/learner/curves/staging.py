@@ -9,9 +9,9 @@ import numpy as np
 
 from streamlearn.compiled import Floats
 from streamlearn.kinds.kind import Excuses
-from streamlearn.learner.combiner import Combiner
 from streamlearn.learner.curves.reading import Curve
-from streamlearn.learner.memory import Window
+from streamlearn.learner.model.combiner import Combiner
+from streamlearn.learner.model.memory import Window
 
 
 class Vetted(NamedTuple):

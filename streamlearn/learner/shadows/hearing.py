@@ -12,7 +12,7 @@ from streamlearn.errors import Rejected
 from streamlearn.kinds.values import brief, meaning, plain
 from streamlearn.learner import outcomes, repeats
 from streamlearn.learner.events import Advice, Entry, Outcome, Result, ShadowAdvice
-from streamlearn.learner.roster import check_experts, check_name
+from streamlearn.learner.model.roster import check_experts, check_name
 from streamlearn.learner.targets import checked_key
 from streamlearn.messages import Rejection
 

@@ -13,14 +13,14 @@ from msgspec.structs import replace
 
 from streamlearn.errors import Rejected, SettingsError
 from streamlearn.learner.events import Entry, Result, key_of
-from streamlearn.learner.journal import Journal, void_checkpoints
+from streamlearn.learner.journal.journal import Journal, void_checkpoints
 from streamlearn.learner.targets import target_key
 from streamlearn.settings import Limits, Settings
 
 if TYPE_CHECKING:
     from streamlearn.learner.core import Core
-    from streamlearn.learner.model import Model
-    from streamlearn.learner.relearning import Relearnt
+    from streamlearn.learner.journal.relearning import Relearnt
+    from streamlearn.learner.model.model import Model
 
 
 def check_room(model: "Model | None", names: Collection[str], limits: Limits) -> None:

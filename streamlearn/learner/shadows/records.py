@@ -16,7 +16,7 @@ from streamlearn.messages import ExpertSummary
 from streamlearn.settings import Limits, size_in_bytes
 
 if TYPE_CHECKING:
-    from streamlearn.learner.combiner import Combiner
+    from streamlearn.learner.model.combiner import Combiner
 
 
 class Record(Struct, gc=False):

@@ -1,1 +1,1 @@
-"""Parsing: from bytes, or arrays, to clean cells and messages. Nothing here decides what a column is for."""
+"""Parsing: from bytes to clean cells. Nothing here decides what a column is for."""

@@ -17,13 +17,13 @@ from streamlearn.recordings.formats.grid import Grid, Lines
 from streamlearn.recordings.formats.repeated_ids import Hashes, round_hashes
 from streamlearn.recordings.formats.source import Source
 from streamlearn.recordings.layout.names import check_globs, listed
+from streamlearn.recordings.layout.piles import Piles, piles
 from streamlearn.recordings.layout.quantile_rows import quantile_columns, with_levels_read
 from streamlearn.recordings.layout.roles import Layout
 from streamlearn.recordings.options import ReadOptions
-from streamlearn.recordings.piles import Piles, piles
-from streamlearn.recordings.rows import Rows
+from streamlearn.recordings.tables.rows import Rows
+from streamlearn.recordings.tables.timed_rows import order_of
 from streamlearn.recordings.time_order import TIED, Timeline, may_come_twice
-from streamlearn.recordings.timed_rows import order_of
 
 BATCH_CELLS = 2 << 20
 PILE_ROWS = 500_000

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from streamlearn.recordings.formats.source import Source
-from streamlearn.recordings.rows import Rows, joined
+from streamlearn.recordings.tables.rows import Rows, joined
 
 
 class OutcomeFile:

@@ -14,7 +14,7 @@ from streamlearn.recordings.layout.names import check_globs, listed
 from streamlearn.recordings.layout.quantile_rows import with_levels_read
 from streamlearn.recordings.layout.roles import Layout
 from streamlearn.recordings.options import ReadOptions
-from streamlearn.recordings.rows import Rows, joined
+from streamlearn.recordings.tables.rows import Rows, joined
 from streamlearn.recordings.time_order import are_undated, may_come_twice
 
 _NO_CURVES = "--issued none plays each row as a round"

@@ -1,0 +1,1 @@
+"""`streamlearn.replay` and `streamlearn.compare`: one stream, from arrays or data frames."""

@@ -1,0 +1,1 @@
+"""`streamlearn replay`: a file through one rule, in bulk or message by message."""

@@ -1,0 +1,1 @@
+"""Rounds made from topics that people already have: their values are read, and a clock ticks."""

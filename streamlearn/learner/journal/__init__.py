@@ -1,0 +1,1 @@
+"""What a stream has accepted, and the models that are taught again from it."""

@@ -1,0 +1,1 @@
+"""A stream's state as plain data."""

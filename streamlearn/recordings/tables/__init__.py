@@ -1,0 +1,1 @@
+"""Reads a table by its format and layout, into rows that become columns or messages."""
