@@ -57,10 +57,10 @@ class Lookup(NamedTuple):
 
 @compiled
 def decode(cell: float, codes: Floats, offset: int) -> float:
-    """A cell plus `offset` is a position in `codes`. NaN stays NaN."""
+    """A cell plus `offset` is a position in `codes`. NaN stays NaN, and a fraction is odd, however small."""
     position = cell + offset
     index = int(min(position, len(codes) - 1.0) if position > 0 else 0.0)
-    return float(where(cell == cell, where(index == position, codes[index], ODD), cell))
+    return float(where(cell == cell, where(index - offset == cell, codes[index], ODD), cell))
 
 
 @compiled
