@@ -21,8 +21,10 @@ from streamlearn.kinds.inference import Evidence
 from streamlearn.kinds.kind import Certainty
 from streamlearn.kinds.values import is_real_number
 from streamlearn.learner.bulk.player import BulkPlayer
+from streamlearn.learner.targets import MARK
 from streamlearn.messages import Recorded, Rejection
 from streamlearn.recordings.chunk import Chunk, Irregular
+from streamlearn.settings import Limits
 
 Rows = NDArray[np.integer]
 _FEW_SPELLINGS = 64
@@ -45,6 +47,8 @@ def play_chunks(run: Run, as_recorded: bool = False) -> Backtest:
     for _ in player.passes():
         run.start_again()
         for chunk in run.recording.chunks(run.schedule, settings.limits.waiting_outcomes):
+            if not run.recording.is_table and _has_refused_names(chunk, settings.limits):
+                raise Irregular
             _play_chunk(run, player, chunk, as_recorded)
             if not run.recording.is_table and _differs_from_live(run, player):
                 raise Irregular
@@ -54,6 +58,18 @@ def play_chunks(run: Run, as_recorded: bool = False) -> Backtest:
                 _pass_over(run, player, line, orphan)
             run.report_progress()
     return Backtest(*player.finish())
+
+
+def _has_refused_names(chunk: Chunk, limits: Limits) -> bool:
+    """Of rounds or streams. The engine says what is wrong with them."""
+    ids = chunk.rounds
+    if ids.dtype != pl.String:  # the longest integer is one of these
+        ids = pl.Series([str(ids.min()), str(ids.max())])
+    return any(
+        ((names.str.len_chars() > limits.name_length) | names.str.starts_with(MARK)).any()
+        for names in (ids, chunk.streams)
+        if names is not None
+    )
 
 
 def _differs_from_live(run: Run, player: TablePlayer) -> bool:

@@ -11,6 +11,7 @@ from streamlearn.backtest.files import replay
 from streamlearn.backtest.files.chunks import play_chunks
 from streamlearn.backtest.files.messages import play_messages
 from streamlearn.backtest.files.run import Run
+from streamlearn.errors import InputError
 from streamlearn.learner.history.history import REPORT_POINTS
 from streamlearn.recordings.chunk import Irregular
 from streamlearn.recordings.recording import open_recording
@@ -184,4 +185,25 @@ def test_a_table_of_curves_is_played_as_its_messages_are(tmp_path, monkeypatch, 
 @pytest.mark.parametrize("settings", [{}, {"loss": "percentage", "rule": "mlpol"}])
 def test_shadows_are_scored_to_the_same_bits(play, settings):
     lines, chosen = messages("number", 300, 0), settings | {"shadow": ["a", "e"]}
+    assert play(play_chunks, lines, defaults=chosen) == play(one_by_one, lines, defaults=chosen)
+
+
+@pytest.mark.parametrize("field", ["round", "stream"])
+@pytest.mark.parametrize("name", ["x" * 300, "\uffffx"], ids=["long", "reserved"])
+def test_a_name_that_a_daemon_would_have_refused_is_refused(play, field, name):
+    lines = messages("number", 20, 0)
+    lines[7][field] = name
+
+    def attempt(how):
+        try:
+            return play(how, lines)
+        except InputError as error:
+            return str(error)
+
+    assert attempt(replay.replay_recording) == attempt(one_by_one)
+
+
+def test_a_rounding_error_is_not_the_label_0(play):
+    lines, chosen = messages("sign", 60, 0), {"rule": "wm"}
+    lines[50]["outcome"] = 0.1 + 0.2 - 0.3
     assert play(play_chunks, lines, defaults=chosen) == play(one_by_one, lines, defaults=chosen)
