@@ -177,7 +177,7 @@ class Stream:
         for remark in block.remarks():
             self._answers.reject(self.name, remark)
         for entry in block.entries:
-            if self.silence.full_round == now:
+            if 0.0 <= now - self.silence.full_round < 1.0:
                 break
             self.silence.hear(entry, self.core, now)
         self.latest = predictions[-1] if predictions else self.latest

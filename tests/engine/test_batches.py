@@ -95,3 +95,13 @@ def test_repeats_are_found_among_ids_in_no_order(blocks, indexed):
     (again,) = rig.send([*sent[400:600], sent[7], *sent[600:]])
     assert (again[200], rig.summary().rounds, rig.engine.counters.duplicates) == (first[7], 900, 1)
     assert sum(blocks) > 800
+
+
+def test_a_block_notes_silences_no_more_often_than_single_messages(blocks):
+    sent, alone, batched = [{"round": t, "advice": {"a": 1.5, "b": 2.5}} for t in range(70)], Rig(), Rig()
+    for rig in (alone, batched):
+        rig.send(sent[:5], now=10.0)
+    for message in sent[5:]:
+        alone.send(message, now=10.5)
+    batched.send(sent[5:], now=10.5)
+    assert blocks and batched.engine.streams["s"].silence == alone.engine.streams["s"].silence
