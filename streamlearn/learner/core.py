@@ -140,10 +140,7 @@ class Core:
         outcomes.check_beside_advice(self, self.model, event, 1)
         result = self.advise(replace(event, outcome=None))
         assert event.outcome is not None
-        then = self.settle(Outcome(event.round, event.outcome, None, event.revise))
-        return replace(
-            result, remarks=[*result.remarks, *then.remarks], more=[then.entry] if then.entry else ()
-        )
+        return result.followed_by(self.settle(Outcome(event.round, event.outcome, None, event.revise)))
 
     def _answer_again(self, past: Entry, event: Advice) -> Result:
         """Old advice may still bring the outcome, or the kind."""

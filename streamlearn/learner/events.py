@@ -110,3 +110,11 @@ class Result(Struct, gc=False):
     repeat: bool = False
     more: Sequence[Entry] = ()  # after `entry`, where one event settles several targets
     early: bool = False  # an outcome now waits for its advice
+
+    def followed_by(self, then: "Result") -> "Result":
+        """Of an event that is taken in two parts."""
+        entries = [entry for one in (self, then) for entry in (one.entry, *one.more) if entry]
+        remarks, repeat = [*self.remarks, *then.remarks], self.repeat and then.repeat
+        return Result(
+            self.prediction or then.prediction, next(iter(entries), None), remarks, repeat, entries[1:]
+        )

@@ -43,7 +43,7 @@ def advise(core: "Core", event: Advice, past: Entry | None, vote: Callable[[Advi
         result = vote(replace(event, shadow=fresh or None))
         return replace(result, remarks=[*result.remarks, *remarks]) if remarks else result
     repeats.is_old_advice(past, event, core.settings)
-    return _after(core.take(aside), vote(replace(event, shadow=None, outcome=None)))
+    return core.take(aside).followed_by(vote(replace(event, shadow=None, outcome=None)))
 
 
 def hear(core: "Core", event: ShadowAdvice) -> Result:
@@ -61,13 +61,7 @@ def hear(core: "Core", event: ShadowAdvice) -> Result:
             model.hear_shadows(key, entry)
             result.remarks = model.take_remarks()
         core.journal.record(key, entry)
-    return _after(result, core.take(outcome)) if outcome else result
-
-
-def _after(first: Result, then: Result) -> Result:
-    entries = [entry for one in (first, then) for entry in (one.entry, *one.more) if entry]
-    remarks, repeat = [*first.remarks, *then.remarks], first.repeat and then.repeat
-    return Result(then.prediction, next(iter(entries), None), remarks, repeat, entries[1:])
+    return result.followed_by(core.take(outcome)) if outcome else result
 
 
 def _sift(core: "Core", event: ShadowAdvice, past: Entry | None) -> tuple[dict[str, Any], list[Rejection]]:
