@@ -6,6 +6,7 @@ from collections.abc import Mapping
 import numpy as np
 from numpy.typing import NDArray
 
+from streamlearn.kinds import KINDS
 from streamlearn.learner.bulk.player import Played
 from streamlearn.messages import Summary
 
@@ -41,15 +42,14 @@ class Outliers:
             "if a value there stands for a missing one, pass it with --missing"
             for name in worst_first[:_SHOWN]
         ]
-        more = len(shares) - _SHOWN
-        return remarks + [f"one round holds much of the loss in {more:,} more stream{'s' * (more > 1)}"] * (
-            more > 0
-        )
+        if (more := len(shares) - _SHOWN) > 0:
+            remarks.append(f"one round holds much of the loss in {more:,} more stream{'s' * (more > 1)}")
+        return remarks
 
 
 def dominant_share(summary: Summary) -> float | None:
     """The worst round's share of the loss, where chance would hardly give it so much."""
-    if summary.kind == "label" or not summary.loss > 0:
+    if (summary.kind and KINDS[summary.kind].counts_mistakes) or not summary.loss > 0:
         return None
     share, rounds = summary.worst_loss / summary.loss, summary.rounds
     is_most = (share > 0.5 and rounds >= 8) or (share > 0.99 and rounds >= 3)

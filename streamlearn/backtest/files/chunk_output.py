@@ -34,7 +34,9 @@ class ChunkOutput:
         is_plain = kind.answers_with_a_number and not kind.levels
         if self._describes and not is_plain and not np.isnan(self._values[rows[0]]):
             ids = self._chunk.rounds.gather(rows).to_list()
-            self._described.update(zip(rows.tolist(), played.predictions(ids), strict=True))
+            self._described.update(
+                zip(rows.tolist(), played.model.combiner.describe_all(slots, ids), strict=True)
+            )
 
     def _answered(self) -> NDArray[np.intp]:
         return np.flatnonzero(~np.isnan(self._values))

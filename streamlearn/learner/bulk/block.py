@@ -13,7 +13,6 @@ import numpy as np
 from streamlearn.compiled.loop import NEVER, UNSCORED
 from streamlearn.errors import Rejected
 from streamlearn.kinds.values import is_real_number
-from streamlearn.learner.bulk.player import Played
 from streamlearn.learner.core import Core
 from streamlearn.learner.events import Entry
 from streamlearn.learner.history.witness import RingWitness
@@ -119,8 +118,8 @@ class Block:
         ids: list[Any] = [entry.round for entry in self._advised]
         self._close_earlier(window)
         scored = memory.loop(memory.cells, window.cells, 0, count, 0, NEVER, 1, turns)
-        played = Played(model, 0, window.cells[:count], [])
-        predictions = list(played.predictions(ids))
+        played = window.take(slice(count))
+        predictions = list(model.combiner.describe_all(played.slots, ids))
         self._explain(played, predictions)
         self._keep_open(played)
         ids += [round for round, _ in reversed(self._earlier.values())]  # so that the rows count back to them
@@ -146,18 +145,18 @@ class Block:
                 accounts.weights[-place] = 0.0
                 accounts.weights[-place, : len(weights) // 8] = np.frombuffer(weights)
 
-    def _keep_open(self, played: Played) -> None:
-        model, slot, weights = self._model, self._model.combiner.window.cells, played.rounds.accounts.weights
+    def _keep_open(self, played: Window) -> None:
+        model, slot, weights = self._model, self._model.combiner.window.cells, played.accounts.weights
         for key, row in self._open.items():
-            slot[:] = played.rounds.cells[row, : len(slot)]
+            slot[:] = played.cells[row, : len(slot)]
             model.keep_open(key, len(self._awake[row]))
             if model.history:
                 model.history.hold(key, weights[row].tobytes())
 
-    def _explain(self, played: Played, predictions: list[Prediction]) -> None:
+    def _explain(self, played: Window, predictions: list[Prediction]) -> None:
         by_name, rule = self._model.combiner.roster.by_name, self._model.rule_version
-        weights = played.weights()[:, by_name][~np.isnan(played.slots.advice[:, 0, by_name])].tobytes()
-        start, corrections = 0, np.asarray(played.rounds.accounts.correction).tolist()
+        weights = played.accounts.weights[:, by_name][~np.isnan(played.slots.advice[:, 0, by_name])].tobytes()
+        start, corrections = 0, np.asarray(played.accounts.correction).tolist()
         for entry, awake, prediction, correction in zip(
             self._advised, self._awake, predictions, corrections, strict=True
         ):

@@ -45,19 +45,17 @@ class Handover:
         self._model = model = played.model
         slots, roster = played.slots, model.combiner.roster
         is_recent = np.arange(len(slots.cells)) + played.row >= self._first_recent
-        for place in np.flatnonzero(
-            (is_recent | np.isnan(slots.outcome)) & ~np.isnan(slots.prediction)
-        ).tolist():
-            round, window = self._round_id(row := played.row + place), played.rounds.take(place)
-            slot = window.slots
-            expert = roster.names[int(slot.drawn)] if slot.drawn >= 0 else None
-            prediction = model.kind.describe(round, float(slot.prediction), expert, slot.forecast.tolist())
+        places = np.flatnonzero((is_recent | np.isnan(slots.outcome)) & ~np.isnan(slots.prediction)).tolist()
+        ids = (self._round_id(played.row + place) for place in places)
+        predictions = model.combiner.describe_all(played.rounds.take(places).slots, ids)
+        for place, prediction in zip(places, predictions, strict=True):
+            round, row, window = prediction.round, played.row + place, played.rounds.take(place)
             advice, outcome = self._columns.row(row)
             said = split(Advice(round, advice), None, self._votes)
             entry = Entry(round, said.advice, outcome, prediction, shadow=said.shadow)
             if is_recent[place]:
                 self._recent.append((row, entry))
-            if isnan(slot.outcome):
+            if isnan(window.slots.outcome):
                 held = open_rounds.pack(window, roster.serials, model.kind.changes, model.memory.rule)
                 self._open.append((entry, held, row))
 

@@ -1,11 +1,11 @@
-"""The one way to play many rounds at once, at the speed of the compiled loop.
+"""Plays a table's rounds at the speed of the compiled loop.
 
 Rows are copied into a small ring and played from there. A row with anything new or odd in it (a newcomer, a
 new label, an unusable value) goes through the same vetting as a live message, so the two cannot disagree.
 Curves have a row for each step, and a schedule that counts those rows.
 """
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import cache, lru_cache
 from math import nan
@@ -26,7 +26,7 @@ from streamlearn.learner.curves.reading import read_curve
 from streamlearn.learner.history.witness import RingWitness
 from streamlearn.learner.model.memory import Window
 from streamlearn.learner.model.model import Model
-from streamlearn.messages import Prediction, Rejection, RoundId, Summary
+from streamlearn.messages import Rejection, Summary
 from streamlearn.rules.rule import Rule
 
 _RING_CELLS = 49_152  # small enough to stay in the processor's cache
@@ -41,12 +41,6 @@ class Played:
         self.rounds = Window(cells, model.memory.shape, model.memory.rule)
         self.slots = self.rounds.slots  # each field has an entry for each row
         self.remarks = remarks  # on the first row
-
-    def predictions(self, ids: Iterable[RoundId]) -> Iterator[Prediction]:
-        slots, names = self.slots, [*self.model.combiner.roster.names, None]
-        experts = map(names.__getitem__, np.asarray(slots.drawn).astype(int).tolist())
-        values = np.asarray(slots.prediction).tolist()
-        return map(self.model.kind.describe, ids, values, experts, slots.forecast.tolist())
 
     def weights(self) -> Floats:
         """Rows × seated experts: those that made each prediction. Only if the player was asked for them."""

@@ -1,7 +1,7 @@
 """Combines one round's advice at a time: it lays the advice out in a slot, and runs the loop on that."""
 
 import struct
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import partial
 from math import nan
 from operator import itemgetter
@@ -175,6 +175,12 @@ class Combiner:
             return scored
         self._cells[_OUTCOME] = outcome
         return self._learn()
+
+    def describe_all(self, slots: Slot, ids: Iterable[RoundId]) -> Iterator[Prediction]:
+        """The predictions in a window's slots."""
+        experts = map([*self.roster.names, None].__getitem__, np.asarray(slots.drawn).astype(int).tolist())
+        values = np.asarray(slots.prediction).tolist()
+        return map(self.kind.describe, ids, values, experts, slots.forecast.tolist())
 
     def weights_used(self, awake: int) -> bytes:
         """The weights behind the last prediction, for its awake experts in name order."""
