@@ -15,6 +15,7 @@ from streamlearn.daemon.compiler import Compiler
 from streamlearn.daemon.crash_guard import CrashGuard
 from streamlearn.daemon.replies import Replies
 from streamlearn.engine.engine import Engine
+from streamlearn.messages import Message
 from streamlearn.store.queue import Queue
 
 # A waiting payload, how many of its messages are done, and who asks.
@@ -83,12 +84,14 @@ class Intake:
     ) -> int | None:
         receive = partial(self._guarded if suspect else self._engine.receive, name, payload, now, done)
         if asker or name in self._replies.waiting:
-            return self._replies.around(receive, name, payload, asker, now)
+            return self._replies.around(receive, name, asker, now)
         return receive()
 
-    def _guarded(self, name: str, payload: bytes, now: float, done: int) -> int | None:
+    def _guarded(
+        self, name: str, payload: bytes, now: float, done: int, heard: list[Message] | None = None
+    ) -> int | None:
         with self._guard.holding(payload) as harmless:
             if harmless:
-                return self._engine.receive(name, payload, now, done)
+                return self._engine.receive(name, payload, now, done, heard)
         self._engine.set_aside(name, payload, SystemError("the process died; see last-crash.log"), None)
         return None

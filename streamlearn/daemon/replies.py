@@ -6,7 +6,6 @@ waiting for other senders, the asker waits too, in the store, and gets the answe
 
 from collections import Counter
 from collections.abc import Callable
-from functools import lru_cache
 
 import msgspec
 
@@ -14,14 +13,12 @@ from streamlearn.bus.properties import Asker
 from streamlearn.daemon.outlet import Outlet
 from streamlearn.daemon.reply_topics import BAD_REPLY_TOPIC, objection
 from streamlearn.engine.answers import Answer
-from streamlearn.engine.decoding import Decoder
 from streamlearn.engine.engine import Engine
 from streamlearn.errors import Rejected
 from streamlearn.messages import Message, Prediction, Rejection
 from streamlearn.store.queue import Queue
 
 _decode_row = msgspec.msgpack.Decoder(tuple[str, Asker]).decode  # the round, and who waits for it
-_decoder = lru_cache(maxsize=1)(Decoder)
 
 
 class Replies:
@@ -43,12 +40,13 @@ class Replies:
             self._outlet.hold(answers, now)
 
     def around(
-        self, receive: Callable[[], int | None], stream: str, payload: bytes, asker: Asker | None, now: float
+        self, receive: Callable[[list[Message]], int | None], stream: str, asker: Asker | None, now: float
     ) -> int | None:
-        """Call `receive`, which gives the payload to the engine, and address what comes of it."""
+        """Call `receive`, which gives a payload to the engine, and address what comes of it."""
         self.collect(now)
-        stopped = receive()
-        messages = self._messages_in(payload)[:stopped]
+        heard = [Message()]  # stands for a payload that is not decoded
+        stopped = receive(heard)
+        messages = heard[:stopped]
         if asker and asker.topic is not None:
             asker = self._vetted(stream, asker, messages, now)
         rounds = {str(message.round) for message in messages}
@@ -77,13 +75,6 @@ class Replies:
         if any(message.delete for message in messages):
             rounds = list(self.waiting[stream])
         self._forget(stream, [round for round in rounds if not self._is_gathering(stream, round)])
-
-    def _messages_in(self, payload: bytes) -> list[Message]:
-        try:
-            decoded = _decoder(self._engine.settings.limits)(payload)
-        except Rejected:
-            return [Message()]
-        return decoded if isinstance(decoded, list) else [decoded]
 
     def _vetted(self, stream: str, asker: Asker, messages: list[Message], now: float) -> Asker:
         """Without its response topic, if that is not allowed."""

@@ -146,10 +146,13 @@ class Engine:
             stream.assemble_with(self.checked, now)
             self._after(stream)
 
-    def receive(self, name: str, payload: bytes, now: float, done: int = 0) -> int | None:
+    def receive(
+        self, name: str, payload: bytes, now: float, done: int = 0, heard: list[Message] | None = None
+    ) -> int | None:
         """Take one payload from a stream's topic. Its first `done` messages were taken before.
 
         Returns None or, if it must wait for a compiler or a rebuild, how many of its messages are done.
+        If it can be decoded, its messages replace those in `heard`.
         """
         answers, stopped = self.answers, None
         answer: Prediction | list[Prediction] | None = None
@@ -158,6 +161,8 @@ class Engine:
         except Rejected as refusal:
             self.refuse(name, refusal, None)
         else:
+            if heard is not None:
+                heard[:] = decoded if isinstance(decoded, list) else [decoded]
             if isinstance(decoded, list):
                 answer, stopped = self._accept_batch(name, decoded, now, done)
                 answer = answer if answer or stopped is None else None
