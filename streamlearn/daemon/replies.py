@@ -55,7 +55,7 @@ class Replies:
         self._send([one for one in answers if not _is_about(one, stream, rounds)], None, now)
         own = [one for one in answers if _is_about(one, stream, rounds)]
         self._send(sorted(own, key=_is_remark), asker, now)  # many clients read only the first reply
-        if asker and stream in self._engine.streams and self._engine.streams[stream].gatherer:
+        if asker and stream in self._engine.streams and self._engine.streams[stream].assembly.gatherer:
             self._wait_for_the_rest(stream, asker, messages, own)
         if stream in self.waiting:
             self._forget_the_abandoned(stream, messages)
@@ -107,7 +107,7 @@ class Replies:
 
     def _is_gathering(self, stream: str, round: str) -> bool:
         held = self._engine.streams.get(stream)
-        return bool(held and held.gatherer and round in held.gatherer.open)
+        return bool(held and held.assembly.gatherer and round in held.assembly.gatherer.open)
 
     def _wait(self, stream: str, round: str, asker: Asker) -> None:
         askers = self.waiting.setdefault(stream, {}).setdefault(round, {})

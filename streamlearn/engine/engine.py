@@ -253,8 +253,9 @@ class Engine:
             self.changed[stream.name], stream.touched = None, False
         if stream.core.stale:
             self.stale[stream.name] = None
-        if stream.assembles and stream.name in self.streams and (when := stream.due()) < stream.wake:
-            stream.wake = when
+        assembly = stream.assembly
+        if assembly.active and stream.name in self.streams and (when := assembly.due()) < assembly.wake:
+            assembly.wake = when
             heapq.heappush(self._wakes, (when, stream.name))
 
     def delete(self, name: str) -> None:
@@ -271,7 +272,7 @@ class Engine:
         """Take a value from a mapped topic. One that is `retained` was sent at some earlier time."""
         self.advance(now)
         for feed, expert in self.checked.router.route(topic):
-            clock = self.streams[feed.stream].clock
+            clock = self.streams[feed.stream].assembly.clock
             assert clock is not None
             try:
                 self._decode.check(payload)
@@ -291,8 +292,8 @@ class Engine:
         while self._wakes and self._wakes[0][0] < now:
             when, name = heapq.heappop(self._wakes)
             stream = self.streams.get(name)
-            if stream is not None and stream.wake == when:
-                stream.wake = inf
+            if stream is not None and stream.assembly.wake == when:
+                stream.assembly.wake = inf
                 self.archive.now = when if when > -inf else now
                 self._step(stream, when, now)
         self.answers.release(now)
@@ -300,13 +301,13 @@ class Engine:
     def close_gatherings(self) -> None:
         """No more senders will speak: predict the rounds that wait for them."""
         for name in list(self.streams):
-            while (stream := self.streams[name]).gatherer and stream.gatherer.open:
+            while (gatherer := (stream := self.streams[name]).assembly.gatherer) and gatherer.open:
                 self._step(stream, None, self.archive.now)
                 self.answers.release(self.archive.now)
 
     def _step(self, stream: Stream, when: float | None, now: float) -> None:
         try:
-            stream.step(when, now)
+            stream.assembly.step(when, now)
             self._after(stream)
         except StoreError:
             raise

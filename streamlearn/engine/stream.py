@@ -1,21 +1,20 @@
-"""One stream in the engine: turns messages, deadlines and ticks into events for its core."""
+"""One stream in the engine: turns messages into events for its core, and saves and recovers it."""
 
 from collections.abc import Callable, Iterator
-from math import inf
 from typing import Any
 
 import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from streamlearn.engine import gathering, slips
+from streamlearn.engine import slips
 from streamlearn.engine.answers import Answers
 from streamlearn.engine.archive import StreamArchive
+from streamlearn.engine.assembly import Assembly
 from streamlearn.engine.checked_settings import CheckedSettings
-from streamlearn.engine.feeds import clock
 from streamlearn.engine.meta import oversize
 from streamlearn.engine.silence import Silence
-from streamlearn.errors import NotYet, Rejected, StoreError
+from streamlearn.errors import Rejected, StoreError
 from streamlearn.kinds.values import name_experts
 from streamlearn.learner.bulk.block import WORTH_A_BLOCK, Block, PlainMessage, takes_blocks
 from streamlearn.learner.core import Core
@@ -23,14 +22,12 @@ from streamlearn.learner.events import Advice, Cancel, Declare, Entry, Event, Ou
 from streamlearn.learner.model.roster import check_experts
 from streamlearn.learner.saving import snapshot
 from streamlearn.learner.shadows import promotion
-from streamlearn.learner.targets import target_key
-from streamlearn.messages import Message, Prediction, Recorded, Rejection
+from streamlearn.messages import Message, Prediction, Recorded
 from streamlearn.pac.models import Model
 from streamlearn.settings import Learning, Limits
 
 Tap = Callable[[str, Entry | None], None]  # hears each entry that a stream accepts; None when it is deleted
-_OVERDUE_SLOT = "overdue"
-_RETRY_PAUSE = 0.2  # seconds
+_SILENCE_STEP = 1.0  # seconds after a full round in which nobody's silence is noted
 
 
 class Saved(Struct):
@@ -47,19 +44,12 @@ class Stream:
         self.name, self.archive, self._answers, self._tap = archive.name, archive, answers, tap
         self.core = Core(self.name, Learning(), limits, archive, points)
         self.last_input = 0.0  # when it last took advice or an outcome
-        self.silence, self._now = Silence(), 0.0
+        self.silence, self.now = Silence(), 0.0
         self.latest: Prediction | None = None
         self.saved_changes = 0
         self.touched = False  # since the engine last looked
-        self.wake = inf  # when the engine will next look at it
-        self.gatherer: gathering.Gatherer | None = None
-        self.clock: clock.Clock | None = None
-        self.assembles = self._gathers = False
+        self.assembly = Assembly(self, answers)
         self._models: dict[str, Model] = {}
-        self._overdue: list[
-            Message
-        ] = []  # deadlines and ticks that wait for a rule to compile, or for a rebuild
-        self._retry_at = -inf
         self._early = slips.EarlyOutcomes(answers)
 
     def prepare(
@@ -87,20 +77,7 @@ class Stream:
         settings = checked.settings.for_stream(self.name)
         sources = (settings.experts or {}).items()
         self._models = {name: checked.models[source.model] for name, source in sources if source.model}
-        self._gathers = settings.wait_for is not None
-        if self._gathers or self.gatherer:
-            self._gatherer().configure(settings, now)
-        if settings.outcome or self.clock:
-            self._clock().configure(settings, now)
-        self.assembles, self._retry_at = bool(self.gatherer or self.clock or self._overdue), -inf
-
-    def _gatherer(self) -> gathering.Gatherer:
-        self.gatherer = self.gatherer or gathering.Gatherer(self.core, self.take, self.archive)
-        return self.gatherer
-
-    def _clock(self) -> clock.Clock:
-        self.clock = self.clock or clock.Clock(self.core, self.take, self.archive)
-        return self.clock
+        self.assembly.configure(settings, now)
 
     def take(self, event: Event) -> Result:
         result = self.core.take(event)
@@ -109,8 +86,8 @@ class Stream:
                 self._answers.reject(self.name, remark)
         if (entry := result.entry) is not None:
             self.touched, self.latest = True, entry.prediction or self.latest
-            if entry.shadow or not 0.0 <= self._now - self.silence.full_round < 1.0:  # a second is enough
-                self.silence.hear(entry, self.core, self._now)
+            if entry.shadow or not 0.0 <= self.now - self.silence.full_round < _SILENCE_STEP:
+                self.silence.hear(entry, self.core, self.now)
             if self._tap:
                 for one in (entry, *result.more):
                     self._tap(self.name, one)
@@ -118,9 +95,9 @@ class Stream:
 
     def accept(self, message: Message, now: float) -> Prediction | None:
         """Take a message's parts in order: its kind and round, its cancellation, its retirements."""
-        if self._overdue:
-            self._catch_up(now)
-        self._now = now
+        if self.assembly.overdue:
+            self.assembly.catch_up(now)
+        self.now, gatherer = now, self.assembly.gatherer
         if (meta := message.meta) is not None and (remark := oversize(message, self.core.limits)):
             meta = None
             self._answers.reject(self.name, remark)
@@ -142,7 +119,7 @@ class Stream:
         else:
             if advice is None:
                 result = self.take(Outcome(round, outcome, kind, message.revise, None, meta))  # type: ignore[arg-type]
-                if result.early and not (self.gatherer and str(round) in self.gatherer.open):
+                if result.early and not (gatherer and str(round) in gatherer.open):
                     self._early.hear(self.core, round, outcome)
             else:
                 event = Advice(round, advice, outcome, kind, message.targets, message.revise)  # type: ignore[arg-type]
@@ -151,21 +128,21 @@ class Stream:
                 if type(message) is Recorded:
                     event.published = message.prediction and replace(message.prediction, round=round)
                     event.shadow = message.shadow
-                result = self._gatherer().add(event, now) if self._gathers else self.take(event)
+                result = gatherer.add(event, now) if gatherer and self.assembly.gathers else self.take(event)
             self.last_input, self.touched = now, True
         if message.cancel and round is not None:
-            self.take(Cancel(round, begun=bool(self.gatherer and str(round) in self.gatherer.open)))
-            if self.gatherer:
-                self.gatherer.drop(str(round))
+            self.take(Cancel(round, begun=bool(gatherer and str(round) in gatherer.open)))
+            if gatherer:
+                gatherer.drop(str(round))
         if result.repeat:
             self._answers.counters.duplicates += 1
-        elif message.retire and (entry := self.take(Retire(message.retire)).entry) and self.clock:
-            self.clock.forget(entry.retire or [])
+        elif message.retire and (entry := self.take(Retire(message.retire)).entry) and self.assembly.clock:
+            self.assembly.clock.forget(entry.retire or [])
         return result.prediction
 
     def accept_block(self, messages: list[PlainMessage], now: float) -> tuple[int, list[Prediction]]:
         """As many of them as are usual, at once: how many, and their predictions."""
-        if self.assembles or self._tap or not takes_blocks(self.core):
+        if self.assembly.active or self._tap or not takes_blocks(self.core):
             return 0, []
         doubtful = self.archive.might_know(
             [str(round) for round, advice, _ in messages if advice is not None]
@@ -177,11 +154,11 @@ class Stream:
         for remark in block.remarks():
             self._answers.reject(self.name, remark)
         for entry in block.entries:
-            if 0.0 <= now - self.silence.full_round < 1.0:
+            if 0.0 <= now - self.silence.full_round < _SILENCE_STEP:
                 break
             self.silence.hear(entry, self.core, now)
         self.latest = predictions[-1] if predictions else self.latest
-        self.last_input, self._now, self.touched = now, now, True
+        self.last_input, self.now, self.touched = now, now, True
         return count, predictions
 
     def _advice_in(self, message: Message) -> dict[str, Any] | None:
@@ -206,72 +183,6 @@ class Stream:
             raise Rejected("no_advice", 'the message has neither "advice" nor an "outcome"')
         return Result()
 
-    def due(self) -> float:
-        makers = (maker.due() for maker in (self.gatherer, self.clock) if maker)
-        return min([*makers, self._retry_at if self._overdue else inf])
-
-    def step(self, when: float | None, now: float) -> None:
-        """Do the first thing that is due by `when` or, with None, close the oldest gathering."""
-        made = None
-        if self.gatherer and (when is None or self.gatherer.due() <= when):
-            made = self.gatherer.close_oldest()
-        elif self.clock and when is not None and self.clock.due() <= when:
-            try:
-                made = self.clock.step()
-            except Rejected as refusal:
-                self._answers.reject(self.name, Rejection(refusal.reason, refusal.detail, None))
-        waited = bool(self._overdue)
-        self._overdue += filter(None, [made])
-        try:
-            self._catch_up(now, kept=waited)
-        except NotYet:
-            self._retry_at = now + _RETRY_PAUSE
-            self.archive.keep(_OVERDUE_SLOT, self._overdue)
-
-    def _catch_up(self, now: float, kept: bool = True) -> None:
-        if kept:
-            self.archive.keep(_OVERDUE_SLOT, self._overdue)
-        while self._overdue:
-            made = self._overdue.pop(0)
-            try:
-                self._play(made, now)
-            except NotYet:
-                self._overdue.insert(0, made)
-                raise
-            except Rejected as refusal:
-                self._answers.reject(self.name, Rejection(refusal.reason, refusal.detail, made.round))
-
-    def _play(self, made: Message, now: float) -> None:
-        """A round's advice, or the reading that scores it, if there was one."""
-        self._now = now
-        if made.round is None:
-            if made.target and made.outcome is not None and self.core.waits(target_key(made.target)):
-                self.take(Outcome(None, made.outcome, target=made.target))
-            return
-        if made.advice == {} and self.clock:
-            raise Rejected("no_advice", "nobody is awake: no mapped expert has sent a fresh value")
-        if isinstance(made.advice, dict):
-            if prediction := self.take(
-                Advice(made.round, made.advice, None, made.kind, made.targets, meta=made.meta)
-            ).prediction:
-                self._answers.ready.append((self.name, prediction))
-                self.last_input = now
-            if made.cancel:
-                self.take(Cancel(made.round))
-        elif self.core.is_open(str(made.round)):
-            try:
-                if made.outcome is None:
-                    when = (
-                        "for some of its steps"
-                        if self.core.curves
-                        else "between the prediction and its horizon"
-                    )
-                    raise Rejected("unscored", f"no reading came {when}")
-                self.take(Outcome(made.round, made.outcome))
-            except Rejected:
-                self.take(Cancel(made.round))
-                raise
-
     def save(self) -> int:
         """Gives about how many bytes that took."""
         state, rounds = snapshot.save(self.core)
@@ -295,12 +206,7 @@ class Stream:
         snapshot.restore(self.core, saved.core, stored.rounds, self._heard_again(stored.since))
         self.last_input = stored.last_input or saved.last_input
         for slot, value in stored.kept.items():
-            if slot == _OVERDUE_SLOT:
-                self._overdue += msgspec.convert(value, list[Message])
-            elif slot.startswith(gathering.SLOT):
-                self._gatherer().restore(value)
-            else:
-                self._clock().restore(slot, value)
+            self.assembly.restore(slot, value)
 
     def _heard_again(self, since: Iterator[tuple[float, Entry]]) -> Iterator[Entry]:
         for time, entry in since:

@@ -161,7 +161,9 @@ class _Player:
         self._run.duplicates = engine.counters.duplicates - self._duplicates_before
         keeps, points = self._run.keeps, self._run.history_points
         streams = [
-            s for s in engine.streams.values() if s.name in self._played or (s.clock and s.core.kind())
+            s
+            for s in engine.streams.values()
+            if s.name in self._played or (s.assembly.clock and s.core.kind())
         ]
         streams = [stream for stream in streams if keeps is None or keeps(stream.name)]
         traces = {stream.name: trace for stream in streams if points and (trace := stream.core.trace(points))}
