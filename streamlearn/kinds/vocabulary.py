@@ -95,8 +95,11 @@ class Vocabulary(Kind):
         return as_label(value, self.case_sensitive, self.certainty is Certainty.TOLD)
 
     def read_outcome(self, value: Any) -> float:
-        if (code := self.seen.get(value)) is not None:
-            return code
+        try:
+            if (code := self.seen.get(value)) is not None:
+                return code
+        except TypeError:  # a curve's outcome, which came before the kind was known
+            pass
         if (label := self.label(value)) is None:
             raise Rejected("unusable_outcome", f"the outcome {brief(value)} is not {A_LABEL}")
         return float(self.codes.get(label, UNKNOWN_LABEL))

@@ -189,3 +189,9 @@ def test_overlapping_curves_outlast_a_restart_and_a_new_version_of_the_rule(
     ours, theirs = (rig.send(list(rolling(30, 60)))[0] for rig in (restarted, steady))
     assert ours == theirs
     assert restarted.summary().steps == steady.summary().steps
+
+
+@pytest.mark.parametrize("said", ["up", {"up": 0.6, "down": 0.4}])
+def test_a_stray_list_of_outcomes_does_not_keep_a_stream_from_being_one_of_labels(rig, said):
+    rig.send({"round": 0, "outcome": [1]})
+    assert rig.send({"round": 1, "advice": {"a": said}})[0]["prediction"] == "up"
