@@ -67,9 +67,7 @@ class Publisher:
         self._arrays: dict[str, deque[tuple[int, set[str]]]] = defaultdict(deque)
         self._silent: dict[str, OrderedDict[str, Silent]] = defaultdict(OrderedDict)  # by round
         self._since_array: Counter[str] = Counter()  # unconfirmed messages that no array follows yet
-        self._blamed: set[tuple[str, str]] = (
-            set()
-        )  # advice; if it is predicted after all, its outcome was meant
+        self._blamed: set[tuple[str, str]] = set()  # advice; if predicted after all, its outcome was meant
         self._speakers: OrderedDict[tuple[str, str], str] = OrderedDict()  # a first one of each recent round
         self._mark = secrets.token_bytes(8)  # correlation data, to tell our answers from other senders'
         self._arrays_out = self._unprobed = 0

@@ -151,7 +151,5 @@ class Gatherer:
             if meaning(advice[name], cased) != meaning(heard[name], cased):
                 changed.add(name)
             if changed and not revise:
-                raise Rejected(
-                    "conflict", f"{brief(name)} already advised {brief(heard[name])} for this round"
-                )
+                raise repeats.already_advised(name, heard[name])
         return {name: plain(value) for name, value in advice.items() if name not in heard or name in changed}

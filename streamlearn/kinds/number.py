@@ -132,9 +132,8 @@ class Number(Kind):
     def read_outcome(self, value: Any) -> float:
         if type(value) is float and -LARGEST <= value <= LARGEST:
             return value
-        if (number := as_number(value)) is None and (
-            number := as_number(as_label(value, True))
-        ) is None:  # true is 1
+        # By way of its label, true is 1.
+        if (number := as_number(value)) is None and (number := as_number(as_label(value, True))) is None:
             raise Rejected("unusable_outcome", f"the outcome {Kind.complaint(self, value)}")
         return number
 

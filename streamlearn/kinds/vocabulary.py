@@ -71,13 +71,9 @@ class Vocabulary(Kind):
         self.codes: dict[str, int] = {}  # by the text that all spellings share
         self.spellings: list[Value] = []
         self.texts: list[str] = []  # the spellings as keys of `probabilities`
-        self.seen: dict[Any, float] = {
-            ASLEEP: nan
-        }  # settled labels' codes by value as sent: the quick way in
+        self.seen: dict[Any, float] = {ASLEEP: nan}  # settled labels' codes, by the value as sent
         self._born: list[int] = []  # `changes` when each code got its label
-        self._strays: dict[
-            str, tuple[str | None, int]
-        ] = {}  # each one's expert, unless retired, and its uses
+        self._strays: dict[str, tuple[str | None, int]] = {}  # its expert, unless retired, and its uses
 
     @classmethod
     def complete(cls, settings: Learning) -> dict[str, Any]:

@@ -64,5 +64,9 @@ def is_revision(
     return False
 
 
+def already_advised(expert: str, said: Any) -> Rejected:
+    return Rejected("conflict", f"{brief(expert)} already advised {brief(said)} for this round")
+
+
 def closed() -> Rejected:
     return Rejected("expired", "the round is closed: it was cancelled, or passed limits.open_rounds")

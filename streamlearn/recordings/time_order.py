@@ -10,7 +10,10 @@ from numpy.typing import NDArray
 
 from streamlearn.recordings.formats.times import TIME
 
-SORTED = "the rounds are not in time order, and are played by their times"
+SORTED = (
+    "the rounds are not in time order, and are played by their times "
+    "(--time-column none keeps the file's order)"
+)
 TIED = "rounds of one time are predicted together, before their outcomes (--stream-column parts series)"
 
 

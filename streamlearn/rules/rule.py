@@ -96,9 +96,8 @@ class Mixer(NamedTuple):
     state: type[Fields]  # with `said` and `shared_weights`, which the loop fills
     mix: Callable[[Round, Any, float], None]  # into the step's own `forecast`, and `weights` with this total
     learn: Callable[[Round, Any, Any, float], None]  # with `slope` and the outcome
-    slope: Callable[
-        [Any, int, float, float], float
-    ]  # of the loss along an output, at a value, for an outcome
+    # Of the loss along an output, at a value, for an outcome:
+    slope: Callable[[Any, int, float, float], float]
 
 
 @dataclass(frozen=True, eq=False)

@@ -40,9 +40,7 @@ class Changes:
     streams: list[tuple[int, str, bool]] = field(default_factory=list)
     snapshots: dict[int, SnapshotRow] = field(default_factory=dict)
     waiting: dict[tuple[int, str], bytes | None] = field(default_factory=dict)
-    amended: dict[tuple[int, str], bytes] = field(
-        default_factory=dict
-    )  # waiting rounds that keep their place
+    amended: dict[tuple[int, str], bytes] = field(default_factory=dict)  # waiting rounds that stay in place
     checkpoints: dict[tuple[int, int], bytes] = field(default_factory=dict)
     kept: dict[tuple[int, str], object | None] = field(default_factory=dict)
     deleted: list[int] = field(default_factory=list)
@@ -60,9 +58,7 @@ class Ledger:
         self.changes = Changes()
         self.journals: dict[int, StreamJournal] = {}
         self.unindexed: list[StreamJournal] = []  # those with a tail
-        self.unsaved: dict[
-            StreamJournal, Position
-        ] = {}  # each one's first entry since its snapshot, in order
+        self.unsaved: dict[StreamJournal, Position] = {}  # the first entry since each snapshot, in order
         self.writing: dict[StreamJournal, None] = {}  # those with an open page
         self._last_read: dict[int, tuple[float, dict[str | None, list[Entry]]]] = {}
 

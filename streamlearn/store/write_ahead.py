@@ -27,9 +27,7 @@ def copying(directory: Path) -> Iterator[Callable[[int], None]]:
                 wake.clear()
                 if stopping:
                     return
-                with suppress(
-                    sqlite3.Error
-                ):  # the log is whole, and a failing disk is the commits' to report
+                with suppress(sqlite3.Error):  # the log is whole, and the commits report a failing disk
                     db.execute("PRAGMA wal_checkpoint(PASSIVE)").fetchall()
 
     def committed(size: int) -> None:

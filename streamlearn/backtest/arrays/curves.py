@@ -25,6 +25,14 @@ def are_curves(advice: Any, outcomes: Any) -> bool:
     return outcomes.shape[1] > 1 and isinstance(advice, Mapping | list | tuple)
 
 
+def levels_of(advice: Any, settings: Learning) -> tuple[float, ...]:
+    """Those of its last axis."""
+    if len(levels := settings.quantiles or ()) != advice.shape[-1]:
+        detail = f"{len(levels)} distinct levels were given for {advice.shape[-1]} values"
+        raise InputError(f"{detail}; pass those of the last axis as quantiles=[...]")
+    return levels
+
+
 def curve_columns(advice: Any, outcomes: Any, settings: Learning) -> Columns:
     """`advice` may also map each expert to its rounds × steps. A last axis more holds the levels."""
     names = [str(name) for name in advice] if isinstance(advice, Mapping) else None
@@ -36,10 +44,7 @@ def curve_columns(advice: Any, outcomes: Any, settings: Learning) -> Columns:
     if cells.ndim not in (3, 4) or truth.shape != (len(cells), cells.shape[2]) or not cells.size:
         shapes = f"the shapes are {cells.shape} and {truth.shape}"
         raise InputError(f"curves are rounds × experts × steps, and their outcomes rounds × steps; {shapes}")
-    levels = settings.quantiles or () if cells.ndim == 4 else ()
-    if cells.ndim == 4 and len(levels) != cells.shape[3]:
-        detail = f"{len(levels)} distinct levels were given for {cells.shape[3]} values"
-        raise InputError(f"{detail}; pass those of the last axis as quantiles=[...]")
+    levels = levels_of(cells, settings) if cells.ndim == 4 else ()
     rows = cells.swapaxes(1, 2).reshape(truth.size, cells.shape[1], *cells.shape[3:])
     experts = names or list(map(str, range(cells.shape[1])))
     return Columns(experts, rows, truth.ravel(), levels=levels, steps=truth.shape[1])

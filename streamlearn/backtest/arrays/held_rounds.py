@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from streamlearn.backtest.arrays.curves import are_curves, curve_columns
+from streamlearn.backtest.arrays.curves import are_curves, curve_columns, levels_of
 from streamlearn.backtest.table_player import Notify, TablePlayer
 from streamlearn.errors import InputError
 from streamlearn.kinds.columns import Columns
@@ -111,7 +111,7 @@ def hold(
 def _columns(advice: Any, outcomes: Any, labels: Sequence[Any] | None, settings: Learning) -> Columns:
     is_cube = getattr(advice, "ndim", 2) == 3
     if is_cube and labels is None and names_levels(settings):
-        return _quantile_columns(advice, outcomes, settings.quantiles or ())
+        return _quantile_columns(advice, outcomes, levels_of(advice, settings))
     if is_cube:
         labels = [plain(label) for label in (range(advice.shape[2]) if labels is None else labels)]
         if len(labels) != advice.shape[2]:
@@ -128,10 +128,7 @@ def _columns(advice: Any, outcomes: Any, labels: Sequence[Any] | None, settings:
 
 
 def _quantile_columns(advice: Any, outcomes: Any, levels: Sequence[float]) -> Columns:
-    rounds, experts, values = advice.shape
-    if len(levels) != values:
-        detail = f"{len(levels)} distinct levels were given for {values} values"
-        raise InputError(f"{detail}; pass those of the last axis as quantiles=[...]")
+    rounds, experts, _ = advice.shape
     try:
         cells = np.ma.filled(advice.astype(np.float64, copy=False), np.nan)
     except (TypeError, ValueError):

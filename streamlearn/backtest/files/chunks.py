@@ -82,9 +82,7 @@ def _differs_from_live(run: Run, player: TablePlayer) -> bool:
 
 
 def _play_chunk(run: Run, player: TablePlayer, chunk: Chunk, as_recorded: bool) -> None:
-    if chunk.targets is not None and (
-        run.weights or run.history_points
-    ):  # they go by whole curves and targets
+    if chunk.targets is not None and (run.weights or run.history_points):  # they go by whole curves
         raise Irregular
     describes, is_apart = bool(run.writer or as_recorded), chunk.columns.arrivals is not None
     output = ChunkOutput(run, chunk, describes) if describes or run.weights else None

@@ -84,7 +84,7 @@ def _fresh(core: "Core", event: ShadowAdvice, past: Entry) -> dict[str, Any]:
         if name in heard and meaning(value, cased) == meaning(heard[name], cased):
             continue
         if name in heard and not event.revise:
-            raise Rejected("conflict", f"{brief(name)} already advised {brief(heard[name])} for this round")
+            raise repeats.already_advised(name, heard[name])
         fresh[name] = value
     if not fresh:
         return fresh

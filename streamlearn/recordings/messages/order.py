@@ -47,7 +47,7 @@ def in_time_order(
         )
     order = time_order(times, pl.Series([message.stream for message in messages]), zoned=True)
     if order is not None:
-        source.note(f"{SORTED} (--time-column none keeps the file's order)")
+        source.note(SORTED)
     yield from held if order is None else map(held.__getitem__, order.tolist())
 
 

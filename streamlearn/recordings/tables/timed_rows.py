@@ -28,7 +28,7 @@ def order_of(
             f"{cause}; correct it, or pass --time-column none", int(lines[error.args[0]])
         ) from None
     if order is not None:
-        source.note(f"{SORTED} (--time-column none keeps the file's order)")
+        source.note(SORTED)
     return order
 
 
