@@ -63,12 +63,10 @@ class TablePlayer:
             check_length(columns.steps, self._limits)
         except Rejected as refusal:
             raise InputError(refusal.detail) from None
-        if isinstance(player, Evidence):
-            player = (
-                self._start_curves(name, columns)
-                if columns.steps
-                else self._start(name, player, columns, notify)
-            )
+        if isinstance(player, Evidence) and columns.steps:
+            player = self._start_curves(name, columns)
+        elif isinstance(player, Evidence):
+            player = self._start(name, player, columns, notify)
         self.streams[name] = player
         if isinstance(player, BulkPlayer) and not player.overturned:
             if self._playing and self._playing is not player:

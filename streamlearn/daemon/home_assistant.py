@@ -96,10 +96,8 @@ class HomeAssistant:
         return f"{self._root}/{_plain(name)}_{key}/config".encode()
 
     def _config(self, name: str, key: str, unit: str | None, device_class: str | None) -> dict[str, Any]:
-        device, state = (
-            f"{_plain(self._prefix)}_{_plain(name)}",
-            topic_for(self._prefix, "state", name).decode(),
-        )
+        device = f"{_plain(self._prefix)}_{_plain(name)}"
+        state = topic_for(self._prefix, "state", name).decode()
         config = _SENSORS[key] | {
             "unique_id": f"{device}_{key}",
             "state_topic": state,

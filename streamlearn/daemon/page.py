@@ -69,10 +69,8 @@ class Page:
             "topic": f"{self._prefix}/rounds/<stream>",
         }
         if service := self.service:
-            streams, order = (
-                service.engine.streams,
-                Order(asked.query, asked.sort, asked.descending, asked.only),
-            )
+            streams = service.engine.streams
+            order = Order(asked.query, asked.sort, asked.descending, asked.only)
             follow = asked.stream * asked.follow
             status["listing"] = await self._listing.page(streams, order, asked.offset, asked.count, follow)
             status["rejections"] = service.outlet.recent_rejections.latest_first()

@@ -107,7 +107,7 @@ class Replies:
 
     def _is_gathering(self, stream: str, round: str) -> bool:
         held = self._engine.streams.get(stream)
-        return bool(held and held.assembly.gatherer and round in held.assembly.gatherer.open)
+        return bool(held and held.assembly.is_gathering(round))
 
     def _wait(self, stream: str, round: str, asker: Asker) -> None:
         askers = self.waiting.setdefault(stream, {}).setdefault(round, {})

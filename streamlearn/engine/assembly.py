@@ -50,6 +50,9 @@ class Assembly:
         self.clock = self.clock or clock.Clock(self._core, self._stream.take, self._archive)
         return self.clock
 
+    def is_gathering(self, key: str) -> bool:
+        return self.gatherer is not None and key in self.gatherer.open
+
     def restore(self, slot: str, value: Any) -> None:
         if slot == _OVERDUE_SLOT:
             self.overdue += msgspec.convert(value, list[Message])

@@ -119,7 +119,7 @@ class Stream:
         else:
             if advice is None:
                 result = self.take(Outcome(round, outcome, kind, message.revise, None, meta))  # type: ignore[arg-type]
-                if result.early and not (gatherer and str(round) in gatherer.open):
+                if result.early and not self.assembly.is_gathering(str(round)):
                     self._early.hear(self.core, round, outcome)
             else:
                 event = Advice(round, advice, outcome, kind, message.targets, message.revise)  # type: ignore[arg-type]
@@ -131,7 +131,7 @@ class Stream:
                 result = gatherer.add(event, now) if gatherer and self.assembly.gathers else self.take(event)
             self.last_input, self.touched = now, True
         if message.cancel and round is not None:
-            self.take(Cancel(round, begun=bool(gatherer and str(round) in gatherer.open)))
+            self.take(Cancel(round, begun=self.assembly.is_gathering(str(round))))
             if gatherer:
                 gatherer.drop(str(round))
         if result.repeat:

@@ -66,9 +66,8 @@ class ReadOptions:
 
     @property
     def wants_points(self) -> bool:
-        return (self.kind or "quantiles").lower() != "quantiles" or (
-            self.loss or "pinball"
-        ).lower() != "pinball"
+        kind, loss = self.kind or "quantiles", self.loss or "pinball"
+        return (kind.lower(), loss.lower()) != ("quantiles", "pinball")
 
     @property
     def missing_numbers(self) -> list[float]:

@@ -242,10 +242,8 @@ class StreamJournal:
         )
 
     def _waiting_rounds(self) -> dict[str, bytes]:
-        changes, query = (
-            self._ledger.changes,
-            "SELECT round, crc, state FROM waiting WHERE stream = ? ORDER BY rowid",
-        )
+        changes = self._ledger.changes
+        query = "SELECT round, crc, state FROM waiting WHERE stream = ? ORDER BY rowid"
         rounds = {
             key: verified(crc, state) for key, crc, state in (self._read(query) if self.waiting else ())
         }

@@ -86,10 +86,8 @@ class Trial(Job):
     history_points: int = 0
 
     def work(self, run: Run) -> Findings:
-        run.settings, run.keeps = (
-            under(run.settings, self.rule, self.kind, self.loss),
-            self.streams.__contains__,
-        )
+        run.settings = under(run.settings, self.rule, self.kind, self.loss)
+        run.keeps = self.streams.__contains__
         run.history_points = self.history_points
         with _said_already():
             backtest = _unless_over_limit(run)
@@ -108,10 +106,8 @@ class LookBack(Job):
     switches: int
 
     def work(self, run: Run) -> Findings:
-        run.settings, run.keeps = (
-            under(run.settings, "mean", self.kind, self.loss),
-            self.streams.__contains__,
-        )
+        run.settings = under(run.settings, "mean", self.kind, self.loss)
+        run.keeps = self.streams.__contains__
         with TemporaryFile() as file, _said_already():
             run.listener = collector = Collector(run.settings, KINDS[self.kind], file)
             replay_recording(run)

@@ -264,11 +264,9 @@ class Model:
         weights, advice = self.combiner.weights_used(len(awake)), entry.advice or {}
         if len(awake) < len(advice):
             weights = with_sleepers(weights, advice, awake)
-        entry.weights, entry.rule, entry.correction = (
-            weights,
-            self.rule_version,
-            self.combiner.correction[0] or None,
-        )
+        entry.weights = weights
+        entry.rule = self.rule_version
+        entry.correction = self.combiner.correction[0] or None
 
     def _unheard_of(self, round: RoundId, outcome: Any) -> None:
         detail = f"no expert has ever advised the outcome {brief(outcome)}; it is scored all the same"

@@ -3,7 +3,7 @@
 import io
 from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from tempfile import TemporaryFile
 from typing import IO, Any
 
@@ -26,12 +26,10 @@ class Piles:
     def add(self, frame: pl.DataFrame, piles: NDArray[Any]) -> None:
         """`piles` has each row's."""
         for column in frame:
-            self._samples[column.name].append(
-                pl.Series(column.drop_nulls()[:1].to_list(), dtype=column.dtype)
-            )
-        for (pile,), part in (
-            frame.with_columns(pile=piles).partition_by("pile", as_dict=True, include_key=False).items()
-        ):
+            sample = pl.Series(column.drop_nulls()[:1].to_list(), dtype=column.dtype)
+            self._samples[column.name].append(sample)
+        parts = frame.with_columns(pile=piles).partition_by("pile", as_dict=True, include_key=False)
+        for (pile,), part in parts.items():
             self._piles[pile].append(
                 part.write_ipc(None, compression="lz4").getvalue() if self._on_disk else part
             )
@@ -42,20 +40,14 @@ class Piles:
     def take(self, pile: int) -> pl.DataFrame:
         """It may be empty."""
         parts = [pl.read_ipc(io.BytesIO(one)) if self._on_disk else one for one in self._piles.pop(pile, ())]
-        return pl.DataFrame(
-            {
-                name: joined(
-                    [part[name] for part in parts] or [samples[0].clear()], common_type(samples)
-                ).rechunk()
-                for name, samples in self._samples.items()
-            }
-        )
+        columns = {}
+        for name, samples in self._samples.items():
+            pieces = [part[name] for part in parts] or [samples[0].clear()]
+            columns[name] = joined(pieces, common_type(samples)).rechunk()
+        return pl.DataFrame(columns)
 
 
 @contextmanager
 def piles(on_disk: bool) -> Iterator[Piles]:
-    if not on_disk:
-        yield Piles(None)
-        return
-    with TemporaryFile() as file:
+    with TemporaryFile() if on_disk else nullcontext() as file:
         yield Piles(file)

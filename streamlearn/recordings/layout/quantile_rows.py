@@ -26,10 +26,8 @@ def with_levels_read(source: Source, long: pl.DataFrame) -> pl.DataFrame:
     }
     for column, (is_faulty, expected) in faults.items():
         if len(rows := long.filter(is_faulty)):
-            first, more = (
-                rows.row(0, named=True),
-                f" (and so on {len(rows) - 1:,} more rows)" * (len(rows) > 1),
-            )
+            first = rows.row(0, named=True)
+            more = f" (and so on {len(rows) - 1:,} more rows)" * (len(rows) > 1)
             source.note(
                 f"{source.at(first['line'])}: {brief(first[column])} is not {expected}, "
                 f"so {first['expert']!r} sleeps that round{more}"

@@ -36,11 +36,7 @@ _PLAIN_FIELDS: Any = [
 ]
 # Any other field of a recording makes the line more than that, and fails to decode.
 _OTHER_FIELDS = set(Recorded.__struct_fields__).difference(name for name, *_ in _PLAIN_FIELDS)
-_Line = msgspec.defstruct(
-    "Line",
-    [*_PLAIN_FIELDS, *((name, None, None) for name in _OTHER_FIELDS)],
-    gc=False,
-)
+_Line = msgspec.defstruct("Line", [*_PLAIN_FIELDS, *((one, None, None) for one in _OTHER_FIELDS)], gc=False)
 ANY_LINE: msgspec.json.Decoder[Any] = msgspec.json.Decoder(_Line)
 
 

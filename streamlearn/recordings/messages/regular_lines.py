@@ -98,10 +98,8 @@ class RegularLines:
             for number, rounds in enumerate(held):
                 lines = np.column_stack([rounds.chunk.lines] * 2)
                 for rows, outcome_lines, outcomes in late.of(number):
-                    rounds.outcomes[rows], lines[rows, 1] = (
-                        outcomes,
-                        np.maximum(outcome_lines, lines[rows, 0]),
-                    )
+                    rounds.outcomes[rows] = outcomes
+                    lines[rows, 1] = np.maximum(outcome_lines, lines[rows, 0])
                 chunk = rounds.finished(lines if late.count else None)
                 yield replace(chunk, orphans=orphans) if number == len(held) - 1 else chunk
 
@@ -110,10 +108,8 @@ class RegularLines:
     ) -> tuple[_Rounds | None, bool]:
         """The piece's rounds, and whether any waits for its outcome. The other lines go to `late`."""
         messages, lines, advises, columns = decoded
-        ids, streams = (
-            _ids(written := field(messages, "round")),
-            self._streams(named := field(messages, "stream")),
-        )
+        ids = _ids(written := field(messages, "round"))
+        streams = self._streams(named := field(messages, "stream"))
         outcomes, (given, settles) = np.full(len(messages), None), filled(messages, "outcome")
         outcomes[settles] = given
         if not (advises | settles).all():
@@ -170,12 +166,8 @@ def _with_outcomes(columns: Columns, outcomes: list[Any]) -> Columns:
     spellings = [*(columns.spellings or ()), *own]
     if any(map(is_no_reading, spellings)) and (columns.levels or shows_numbers(spellings)):
         raise Irregular  # only its own message tells whether it is a label
-    return replace(
-        columns,
-        outcomes=values + len(spellings) - len(own),
-        spellings=spellings,
-        decimal=has_float(spellings),
-    )
+    places = values + len(spellings) - len(own)
+    return replace(columns, outcomes=places, spellings=spellings, decimal=has_float(spellings))
 
 
 def _ids(rounds: list[RoundId]) -> pl.Series:

@@ -52,10 +52,8 @@ def curve_chunks(source: Source, steps: Steps, options: ReadOptions) -> Iterator
 
 def _turns(steps: Steps, options: ReadOptions) -> tuple[Lines, pl.DataFrame]:
     """Each curve's place among the messages, and each step that has an outcome, with that and its place."""
-    issued, known = (
-        steps.curves["issued"].to_numpy(),
-        (steps.outcomes["time"] + options.lag_time()).to_numpy(),
-    )
+    issued = steps.curves["issued"].to_numpy()
+    known = (steps.outcomes["time"] + options.lag_time()).to_numpy()
     turns = np.arange(len(issued)) + known.searchsorted(issued)
     outcomes = steps.outcomes.with_columns(turn=np.arange(len(known)) + issued.searchsorted(known, "right"))
     settled = (
