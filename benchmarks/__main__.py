@@ -3,7 +3,7 @@
 import argparse
 from importlib import import_module
 
-USUAL = ["arrays", "files", "mqtt", "curves", "revisions", "scrape", "fit"]
+USUAL = ["arrays", "files", "mqtt", "features", "revisions", "scrape", "fit"]
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument(
     "suites",
@@ -14,10 +14,12 @@ parser.add_argument(
 parser.add_argument("--quick", action="store_true", help="smaller inputs")
 arguments = parser.parse_args()
 
+
+def figure(ratio):
+    return "-" if ratio is None else f"{ratio:,.{0 if ratio >= 20 else 1 if ratio >= 2 else 2}f}"
+
+
 print("| what | against | ratio |\n| --- | --- | ---: |")
 for suite in arguments.suites:
-    for what, peer, ratio in import_module(f"benchmarks.{suite}").measure(arguments.quick):
-        print(
-            f"| {what} | {peer} | {ratio:,.{0 if ratio >= 100 else 1 if ratio >= 10 else 2}f} |",
-            flush=True,
-        )
+    for what, peer, *ratios in import_module(f"benchmarks.{suite}").measure(arguments.quick):
+        print(f"| {what} | {peer} | {' / '.join(map(figure, ratios))} |", flush=True)

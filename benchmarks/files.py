@@ -1,78 +1,77 @@
-"""`streamlearn replay` as a whole process, against a standard-library reader and River."""
+"""The commands as whole processes, against a standard-library reader and River."""
 
-import os
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
-import polars as pl
-import psutil
-
-from benchmarks import made_up
-from tests.support.programs import STREAMLEARN, environment
-
-PIECE = 1_000_000
-
-
-def write(path, kind, rows):
-    with open(path, "wb") as file:
-        for start in range(0, rows, PIECE):
-            count = min(PIECE, rows - start)
-            advice, outcomes = made_up.table(kind, count, 10, seed=start)
-            frame = pl.DataFrame(advice, [f"expert{i}" for i in range(10)]).with_columns(outcome=outcomes)
-            if kind == "label":
-                frame = frame.select(pl.all().replace_strict({0.0: "down", 1.0: "up"}))
-            frame = frame.with_row_index("round", start)
-            if path.suffix == ".csv":
-                frame.write_csv(file, include_header=start == 0)
-            else:
-                frame.select("round", advice=pl.struct(r"^expert\d$"), outcome="outcome").write_ndjson(file)
-    return path
-
-
-def seconds(*command, repeats=1, **env):
-    times = []
-    for _ in range(repeats):
-        started = time.perf_counter()
-        subprocess.run(list(map(str, command)), check=True, capture_output=True, env=environment(**env))
-        times.append(time.perf_counter() - started)
-    return min(times)
-
-
-def peak_bytes(*command):
-    process, peak = psutil.Popen(list(map(str, command)), stdout=subprocess.DEVNULL), 0
-    while process.poll() is None:
-        peak = max(peak, process.memory_info().rss)
-        time.sleep(0.01)
-    assert process.returncode == 0
-    return peak
+from benchmarks import made_up_files as files
+from benchmarks.processes import cost, ours, peer
+from tests.support.programs import STREAMLEARN
 
 
 def measure(quick):
-    rows, replay = 500_000 if quick else 5_000_000, [*STREAMLEARN, "replay"]
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        bare = seconds(sys.executable, "-c", "import numba, polars", repeats=7)
-        for kind in ("label", "number"):
-            small = write(folder / "small.csv", kind, 100)
-            warm = seconds(*replay, small, repeats=7)
-            yield f"CLI, 100 rows of {kind}s", "`import numba, polars`", bare / warm
-            cold = seconds(*replay, small, NUMBA_CACHE_DIR=os.fspath(folder / kind))
-            yield f"CLI, the first run on {kind}s ({cold:.0f} s)", "a warm run", warm / cold
-        for suffix, peer in (("csv", "csv_and_river"), ("jsonl", "json_and_river")):
-            path = write(folder / f"large.{suffix}", "number", rows)
-            theirs, reader = seconds(sys.executable, "-m", "benchmarks.peers", peer, path), peer.split("_")[0]
-            for rule, kind in (("auto", "number"), ("mlpol", "number"), ("rwm", "label")):
-                if kind == "label":
-                    write(path, kind, rows)
-                ours = seconds(*replay, path, "--rule", rule, repeats=2)
-                yield (
-                    f"CLI, {rows:,} rows of {suffix}, {rule}",
-                    f"`{reader}` and River",
-                    theirs / ours,
-                )
-            path.unlink()
-        peak = peak_bytes(*replay, write(folder / "huge.csv", "number", 10 * rows))
-        yield f"CLI, peak memory at {10 * rows:,} rows ({peak / 1e6:.0f} MB)", "1 GB", 1e9 / peak
+    rounds = 30_000 if quick else 300_000
+    for part in (starting, tables, recordings, growth):
+        with tempfile.TemporaryDirectory() as folder:
+            yield from part(Path(folder), rounds)
+
+
+def starting(folder, _):
+    small = files.whole(folder / "small.csv", "number", 100)
+    bare, warm = (
+        cost(sys.executable, "-c", "import numba, polars", repeats=7),
+        ours("replay", small, repeats=7),
+    )
+    cold = ours("replay", small, repeats=1, NUMBA_CACHE_DIR=str(folder / "cache"))
+    what = f"CLI, 100 rows: as usual ({warm.seconds:.1f} s) / the first run ({cold.seconds:.0f} s)"
+    yield what, "`import numba, polars`", bare.seconds / warm.seconds, bare.seconds / cold.seconds
+
+
+def tables(folder, rounds):
+    paths = [files.whole(folder / f"{size}.csv", "number", size) for size in (rounds, 10 * rounds)]
+    costs = [ours("replay", path).seconds for path in paths]
+    ratios = (peer(path).seconds / seconds for path, seconds in zip(paths, costs, strict=True))
+    yield f"CLI, CSV: {rounds:,} / {10 * rounds:,} rounds", "`csv` and River", *ratios
+    many = ours("replay", files.whole(folder / "many.csv", "number", rounds, streams=3_000), repeats=3)
+    yield f"CLI, CSV, {rounds:,} rounds in 3,000 streams", "one stream", costs[0] / many.seconds
+
+
+def recordings(folder, rounds):
+    whole = files.whole(folder / "whole.jsonl", "number", 2 * rounds)
+    late, exported = files.recording(folder / "late.jsonl", "number", 2 * rounds), folder / "export.jsonl"
+    ours("replay", late, "--state-dir", folder / "state", repeats=1)
+    with exported.open("wb") as file:
+        subprocess.run([*STREAMLEARN, "export", "--state-dir", folder / "state"], stdout=file, check=True)
+    paths = whole, late, exported
+    theirs, mine = [peer(path).seconds for path in paths], [ours("replay", path).seconds for path in paths]
+    what = f"CLI, JSON Lines, {2 * rounds:,} rounds: whole / outcomes 1 to 48 rounds late / their export"
+    yield what, "`json` and River", *(a / b for a, b in zip(theirs, mine, strict=True))
+    warm, alone = (
+        ours("compare", late),
+        ours("compare", late, "--jobs", 1, repeats=1, NUMBA_CACHE_DIR=str(folder / "a")),
+    )
+    yield "CLI, `compare` on those late outcomes", "one `replay`", mine[1] / warm.seconds
+    cold = ours("compare", late, repeats=1, NUMBA_CACHE_DIR=str(folder / "b"))
+    yield f"CLI, the first `compare` ({cold.seconds:.0f} s)", "`--jobs 1`", alone.seconds / cold.seconds
+
+
+def growth(folder, rounds):
+    makers = {
+        "CSV": lambda size: files.whole(folder / "in.csv", "number", size),
+        "a long table": lambda size: files.long(folder / "in.csv", size, by_expert=True),
+        "late outcomes": lambda size: files.recording(folder / "in.jsonl", "number", size),
+        "a table of curves": lambda size: files.curves(folder / "in.csv", size // 3),
+    }
+    sizes = (rounds, 2), (10 * rounds, 1)
+    costs = [
+        [ours("replay", make(size), repeats=repeats) for size, repeats in sizes] for make in makers.values()
+    ]
+    speeds = (10 * small.seconds / large.seconds for small, large in costs)
+    yield f"CLI, rounds a second on ten times the input: {' / '.join(makers)}", "the usual size", *speeds
+    peaks = [large.megabytes for _, large in costs]
+    yield (
+        f"CLI, peak memory there ({' / '.join(f'{one:,.0f}' for one in peaks)} MB)",
+        "1 GB",
+        *(1_000 / one for one in peaks),
+    )

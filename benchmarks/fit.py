@@ -30,16 +30,11 @@ def seconds(estimator: Any, data: tuple[np.ndarray, np.ndarray], repeats: int = 
     return min(timings)
 
 
-def measure(quick: bool) -> list[tuple[str, str, float]]:
-    rows = 100_000 if quick else 1_000_000
-    results = []
-    for name, noise in (("a list fits", 0.0), ("5% wrong labels", 0.05)):
+def measure(quick):
+    rows, ratios = 100_000 if quick else 1_000_000, []
+    for noise in (0.0, 0.05):
         data = labelled_by_a_list(rows, noise)
-        ours = seconds(DecisionList(), data, repeats=3)
-        theirs = seconds(DecisionTreeClassifier(random_state=0), data)
-        quarter = seconds(DecisionList(), labelled_by_a_list(rows // 4, noise), repeats=3)
-        what = f"fit {rows:,} x {FEATURES}, {name}"
-        results.append((what, "DecisionTreeClassifier", theirs / ours))
-        # Linear growth gives 1, and quadratic 0.25.
-        results.append((f"{what}: rows a second", "itself on a quarter of the rows", 4 * quarter / ours))
-    return results
+        ratios.append(
+            seconds(DecisionTreeClassifier(random_state=0), data) / seconds(DecisionList(), data, repeats=3)
+        )
+    yield f"`fit`, {rows:,} x {FEATURES}: a list fits / 5% wrong labels", "DecisionTreeClassifier", *ratios

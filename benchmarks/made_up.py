@@ -48,3 +48,7 @@ def rounds(kind, count, experts, asleep=0.0):
         ({f"expert{i}": spell(row[i]) for i in np.flatnonzero(speaks).tolist()}, spell(outcome))
         for row, speaks, outcome in zip(advice.tolist(), awake, outcomes.tolist(), strict=True)
     ]
+
+
+def as_curve(rounds):
+    return {name: [advice[name] for advice, _ in rounds] for name in rounds[0][0]}, [y for _, y in rounds]

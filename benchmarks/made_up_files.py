@@ -1,5 +1,7 @@
 """The seeded inputs as files, of ten experts, written a piece at a time."""
 
+import json
+
 import numpy as np
 import polars as pl
 
@@ -98,3 +100,27 @@ def curves(path, rounds, steps=24, intervals=False):
     ]
     frames = (one.with_columns(*ends, **times).drop("round") for one in _pieces("number", rounds))
     return _write(path, (one.rename({"outcome": "y"}) for one in frames))
+
+
+def feeds(path, ticks, steps=24):
+    """A recording and its settings. Every hour each expert sends a series, and a meter a reading."""
+    advice, outcomes = made_up.table("number", ticks + steps + 1, len(EXPERTS))
+    with open(path, "w") as file:
+        for tick in range(ticks):
+            now = 1_700_002_800 + 3600 * tick
+            times = [now + 3600 * (step + 1) for step in range(steps)]
+            payloads = {
+                f"feed/{name}": {
+                    "values": dict(zip(times, advice[tick + 1 :, i][:steps].tolist(), strict=True))
+                }
+                for i, name in enumerate(EXPERTS)
+            }
+            for topic, payload in (payloads | {"meter": outcomes[tick]}).items():
+                print(
+                    json.dumps({"time": now - 60, "topic": topic, "payload": json.dumps(payload)}), file=file
+                )
+    stream = f'[streams.site]\nevery = "1h"\nhorizon = "{steps}h"\noutcome.topic = "meter"\n'
+    (config := path.with_suffix(".toml")).write_text(
+        stream + 'experts.feed = { topic = "feed/+", values = "values" }'
+    )
+    return path, config

@@ -9,6 +9,7 @@ from contextlib import ExitStack, contextmanager
 from functools import cache
 from itertools import count
 from pathlib import Path
+from uuid import uuid4
 
 import psutil
 
@@ -99,62 +100,60 @@ def measure(quick):
         plain = flat_out(peer, lambda: singly(whole(total // 16)))
         usual = flat_out(load, lambda: singly(whole(total)))
         ratio, ours, theirs = take_turns(usual, plain, TURNS)
-        yield f"MQTT, one round a message ({ours:,.0f} a second)", f"{PLAIN} ({theirs:,.0f})", ratio
         with serving("raw_echo") as (echo, _):
-            ratio, _, theirs = take_turns(usual, flat_out(echo, lambda: singly(whole(total))), TURNS)
-        yield "MQTT, one round a message", f"a raw-socket echo ({theirs:,.0f})", ratio
-        ratio, rate, _ = take_turns(flat_out(load, lambda: batched(whole(3 * total)), 500, ahead=8), plain)
+            to_echo, _, most = take_turns(usual, flat_out(echo, lambda: singly(whole(total))), TURNS)
+        peers = f"{PLAIN} ({theirs:,.0f}) / a raw echo ({most:,.0f})"
+        yield f"MQTT, one round a message ({ours:,.0f} a second)", peers, ratio, to_echo
+        ratio, rate, _ = take_turns(
+            flat_out(load, lambda: batched(whole(3 * total)), 500, ahead=8), plain, TURNS
+        )
         yield f"MQTT, 500 rounds a message ({rate:,.0f} a second)", PLAIN, ratio
+        yield _variations(plain, total // 2)
         ratio, theirs, latency = take_turns(median_latency(peer), median_latency(load), TURNS)
-        what = f"MQTT, one at a time, median latency ({latency * 1e3:.2f} ms)"
-        yield what, f"{PLAIN} ({theirs * 1e3:.2f} ms)", ratio
+        yield f"MQTT, one at a time, median latency ({latency * 1e3:.2f} ms)", PLAIN, ratio
         with scraping(daemon):
             runs = [load.paced(singly(whole(total)), ours / 2) for _ in range(TURNS)]
         median = statistics.median(map(statistics.median, runs))
         slow = statistics.median(statistics.quantiles(run, n=100)[-1] for run in runs)
         what = f"MQTT, p99 latency at half load, with scrapes ({slow * 1e3:.1f} ms)"
         yield what, f"its median ({median * 1e3:.1f} ms)", median / slow
-        yield (
-            f"MQTT, resident memory ({resident(daemon) / 1e6:.0f} MB)",
-            "250 MB",
-            250e6 / resident(daemon),
-        )
-        yield from _variations(plain, total // 2)
-        with serving(settings='[defaults]\nwait_for = 5\ndeadline = "10s"\n') as (other, _):
-            joined = flat_out(other, lambda: singly(_parts(total // 5)), per_answer=5)
-            yield (
-                "MQTT, messages from 5 separate senders",
-                "whole rounds",
-                take_turns(joined, usual, 3)[0],
-            )
         with serving() as (other, many):
+            other.flat_out(singly(whole(100)))
             first = other.flat_out(singly(whole(10_000), 10_000))
-            yield "MQTT, the first round of each of 10,000 streams", "one stream", first / ours
             spread = flat_out(other, lambda: singly(whole(2 * total), 10_000))
-            yield "MQTT, over 10,000 streams", "one stream", take_turns(spread, usual, TURNS)[0]
-            used = resident(many)
-        yield f"MQTT, resident memory with 10,000 streams ({used / 1e6:.0f} MB)", "500 MB", 500e6 / used
-    yield from _clocks(5 if quick else 20)
+            later, one, all_of_them = (
+                take_turns(spread, usual, 3)[0],
+                resident(daemon) / 1e6,
+                resident(many) / 1e6,
+            )
+        yield (
+            "MQTT, 10,000 streams: the first round of each / later rounds",
+            "one stream",
+            first / ours,
+            later,
+        )
+        what = f"MQTT, memory: one stream ({one:.0f} MB) / 10,000 ({all_of_them:.0f} MB)"
+        yield what, "500 MB", 500 / one, 500 / all_of_them
+    yield _clocks(5 if quick else 20)
 
 
 def _variations(plain, total):
-    for what, rounds in {
-        "numbers": sample("number"),
-        "distributions": sample("distribution"),
-        "30% asleep": sample(asleep=0.3),
-        "3 experts": sample(experts=3),
-        "100 experts": sample(experts=100),
-    }.items():
-        with serving() as (load, _):
-            ours = flat_out(load, lambda rounds=rounds: singly(whole(total, rounds)))
-            yield (
-                f"MQTT, one round a message, {what}",
-                f"{PLAIN} on 10 labels",
-                take_turns(ours, plain, 3)[0],
-            )
-    with serving() as (load, _):
-        late = flat_out(load, lambda: singly(_late(total)), 0.5, per_answer=2)
-        yield "MQTT, each outcome sent alone, 24 rounds late", PLAIN, take_turns(late, plain, 3)[0]
+    makers = {
+        "100 experts": (lambda: singly(whole(total, sample(experts=100))), 1, None),
+        "UUIDs for ids": (lambda: singly(one | {"round": str(uuid4())} for one in whole(total)), 1, None),
+        "outcomes sent alone": (lambda: singly(_late(total)), 2, None),
+        "5 separate senders": (
+            lambda: singly(_parts(total // 5)),
+            5,
+            '[defaults]\nwait_for = 5\ndeadline = "10s"',
+        ),
+    }
+    ratios = []
+    for make, messages_a_round, settings in makers.values():
+        with serving(settings=settings) as (load, _):
+            ours = flat_out(load, make, 1 / messages_a_round, per_answer=messages_a_round)
+            ratios.append(take_turns(ours, plain, 3)[0])
+    return f"MQTT, single rounds: {' / '.join(makers)}", PLAIN, *ratios
 
 
 def _late(total):
@@ -195,5 +194,8 @@ def _clocks(seconds, streams=1_000):
             time.sleep(0.005)
         counted = sorted(set(ticks))[2 : 2 + seconds]
         share, used = sum(map(ticks.count, counted)) / (seconds * streams), resident(daemon)
-    yield f"clocks, ticks of {streams:,} streams answered in {seconds} s", "all of them", share
-    yield f"clocks, resident memory ({used / 1e6:.0f} MB)", "400 MB", 400e6 / used
+    return (
+        f"clocks, ticks of {streams:,} streams answered in {seconds} s (in {used / 1e6:.0f} MB)",
+        "all of them",
+        share,
+    )

@@ -40,7 +40,15 @@ def csv_and_river(path):
 
 def json_and_river(path):
     with open(path) as file:
-        river_loop((message["advice"], message["outcome"]) for message in map(json.loads, file))
+        model, waiting = None, {}
+        for message in map(json.loads, file):
+            if advice := message.get("advice"):
+                model = model or river_ensemble(advice)
+                model.predict_one(advice)
+            if "outcome" in message:
+                model.learn_one(advice or waiting.pop(message["round"]), message["outcome"])
+            elif advice:
+                waiting[message["round"]] = advice
 
 
 def aiomqtt_and_numpy(port):

@@ -22,8 +22,9 @@ def seconds(revise, rounds):
 def compare(where, revise, total):
     one = statistics.median(seconds(revise, [total - BACK]) for _ in range(TURNS))
     many = statistics.median(seconds(revise, range(total - BACK, total)) for _ in range(TURNS))
-    yield f"{where}, revising {BACK:,} back in {total:,} rounds ({one:.3f} s)", "0.2 s", 0.2 / one
-    yield f"{where}, {BACK:,} revisions at once ({many:.3f} s)", "one", one / many
+    what = f"{where}, {total:,} rounds: revising one {BACK:,} back ({one:.2f} s)"
+    what += f" / the last {BACK:,} ({many:.2f} s)"
+    yield what, "0.2 s", 0.2 / one, 0.2 / many
 
 
 def measure(quick):

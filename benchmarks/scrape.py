@@ -57,7 +57,7 @@ def time_scrapes(daemon: Daemon, scrapes: int) -> list[float]:
     return seconds
 
 
-def measure(quick: bool) -> list[tuple[str, str, float]]:
+def measure(quick: bool) -> list[tuple[str, str, float, float]]:
     streams, scrapes = (1_000, 5) if quick else (10_000, 20)
     with tempfile.TemporaryDirectory() as folder, ExitStack() as stack:
         broker = Mosquitto(folder)
@@ -78,7 +78,12 @@ def measure(quick: bool) -> list[tuple[str, str, float]]:
                 time.sleep(0.002)
     scrape = statistics.median(scraping.result())
     slow = statistics.quantiles(round_trips, n=100, method="inclusive")[-1]
+    what = f"{streams:,} streams: a scrape / a prediction's p99 meanwhile"
     return [
-        (f"a scrape of {streams:,} streams, median", f"{LONGEST_SCRAPE:g} s", LONGEST_SCRAPE / scrape),
-        ("a prediction during scrapes, p99", f"{LONGEST_ROUND_TRIP:g} s", LONGEST_ROUND_TRIP / slow),
+        (
+            what,
+            f"{LONGEST_SCRAPE:g} s / {LONGEST_ROUND_TRIP:g} s",
+            LONGEST_SCRAPE / scrape,
+            LONGEST_ROUND_TRIP / slow,
+        )
     ]
