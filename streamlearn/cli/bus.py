@@ -77,10 +77,10 @@ def publish(
         for _ in recording.messages():  # a fault late in the file must not leave half of it sent
             pass
         asyncio.run(publisher.run(messages()))
-    counts = [f"{publisher.rounds:,} rounds sent, {publisher.predictions:,} predicted"]
+    counts = [f"{_count(publisher.rounds, 'rounds')} sent, {publisher.predictions:,} predicted"]
     counts = counts if publisher.rounds or not publisher.sent else []
     for what, sent in publisher.sent.items():
-        counts.append(f"{sent:,} {what} sent, {sent - publisher.refused[what]:,} confirmed")
+        counts.append(f"{_count(sent, what)} sent, {sent - publisher.refused[what]:,} confirmed")
     # Outcomes alone are a slip in a backtest, but not here.
     notes = [note for note in recording.notes if not note.startswith("no message has advice")]
     remarks = [*notes, "; ".join(counts)]
@@ -156,3 +156,7 @@ def schema() -> None:
     from streamlearn.messages import json_schema
 
     sys.stdout.buffer.write(msgspec.json.format(msgspec.json.encode(json_schema())) + b"\n")
+
+
+def _count(count: int, things: str) -> str:
+    return f"{count:,} {things.removesuffix('s') if count == 1 else things}"

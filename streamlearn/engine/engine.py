@@ -144,6 +144,8 @@ class Engine:
         self.archive.now = now
         for stream in self.streams.values():
             stream.assemble_with(self.checked, now)
+            if stream.assembly.clock:
+                stream.assembly.clock.resume(now)
             self._after(stream)
 
     def receive(

@@ -105,7 +105,7 @@ class Stream:
         advice = self._advice_in(message) if type(message.advice) is list or self._models else message.advice
         if advice is None and type(message) is Recorded and message.shadow:
             advice = {}
-        if message.target is not None:
+        if message.target is not None and (round is None or self._is_about_curves(advice)):
             if outcome is None or advice is not None or round is not None:
                 raise Rejected(
                     "bad_message", 'a "target" goes with an "outcome" alone; a curve has "targets"'
@@ -160,6 +160,10 @@ class Stream:
         self.latest = predictions[-1] if predictions else self.latest
         self.last_input, self.now, self.touched = now, now, True
         return count, predictions
+
+    def _is_about_curves(self, advice: Any) -> bool:
+        """Beside a single round, a `target` is a field of the sender's own."""
+        return self.core.curves or any(type(value) is list for value in (advice or {}).values())
 
     def _advice_in(self, message: Message) -> dict[str, Any] | None:
         advice = message.advice

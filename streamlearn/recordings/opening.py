@@ -43,8 +43,10 @@ class Opening(Recording):
         if not parts or (times := pl.concat(parts))["time"].has_nulls() or are_undated(times["time"]):
             return None
         time = pl.col("time")
+        # Rounds of one time are as one only where they are kept from each other's outcomes.
+        are_tied = any(rows.hidden is not None for rows in self._first_rows)
         step, span = (
-            times.unique(maintain_order=True)
+            (times.unique(maintain_order=True) if are_tied else times)
             .select(step=time.diff().over("stream").median(), span=(time - time.min()).over("stream").max())
             .row(0)
         )

@@ -36,7 +36,6 @@ class Recording:
         self.name = source.name
         self.notes = source.notes  # what was assumed or left out; it may grow during a pass
         self.settings: dict[str, Any] | None = None
-        self.lag: timedelta | None = None  # set where issue and target times give the schedule
         self._source = source
         self._options = options
         self._first_rows: list[Rows] = []  # of a table with times, for `Opening`
@@ -50,10 +49,17 @@ class Recording:
             self.settings = self._reader.settings
         else:
             self._reader = TableReader(source, options, "rounds")
-            self.lag = options.lag_time() if self._reader.layout.issued else None
-        if options.lag is not None and self.lag is None:
+        if options.lag is not None and self._curves() is None:
             raise source.error("--lag needs a table with an issue time and a target time; try --delay")
         source.progress = 0.0
+
+    def _curves(self) -> TableReader | None:
+        return self._reader if isinstance(self._reader, TableReader) and self._reader.layout.issued else None
+
+    @property
+    def lag(self) -> timedelta | None:
+        """Where issue and target times give the schedule."""
+        return reader.steps.lag if (reader := self._curves()) else None
 
     @property
     def progress(self) -> float:
@@ -99,7 +105,7 @@ class Recording:
         elif self._reader.layout.features or (self._reader.layout.issued and schedule != _AT_ONCE):
             raise Irregular
         elif self._reader.layout.issued:
-            yield from curve_chunks(self._source, self._reader.steps, self._options)
+            yield from curve_chunks(self._source, self._reader.steps)
         else:
             batches = self._scheduled_rows(self._reader, schedule)
             yield from _read_ahead(
@@ -126,7 +132,7 @@ class Recording:
                 "its issue and target times give the schedule; hold outcomes back with --lag, "
                 "not --delay or --block, or pass --issued none"
             )
-        return curve_messages(source, reader.steps, self._options)
+        return curve_messages(source, reader.steps)
 
     def _lines(self, reader: MessageFile) -> Iterator[MessageAtLine]:
         return without_stray_times(reader.entries(), self.notes)

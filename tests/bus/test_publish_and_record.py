@@ -53,7 +53,7 @@ def test_outcomes_are_confirmed_and_a_rejection_fails(broker, protocol, start_da
         text = "".join(json.dumps(message) + "\n" for message in messages)
         return cli("publish", "-", *where, *flags, input=text, status=status).stderr
 
-    assert publish({"round": 1, "outcome": "up"}) == "streamlearn: 1 outcomes sent, 1 confirmed\n"
+    assert publish({"round": 1, "outcome": "up"}) == "streamlearn: 1 outcome sent, 1 confirmed\n"
     conflict = {"round": 1, "outcome": "down"}
     told = publish(conflict, {"stream": "other", "round": 1, "outcome": "up"}, status=1)
     assert "2 outcomes sent, 1 confirmed" in told
@@ -61,4 +61,4 @@ def test_outcomes_are_confirmed_and_a_rejection_fails(broker, protocol, start_da
     assert "name_too_long" in publish({"round": "x" * 300, "outcome": "up"}, status=1)
     mixed = {"round": 1, "advice": ["up"]}, conflict
     told = publish(*mixed, flags=("--batch", 9, "--allow-rejections"))
-    assert "1 rounds sent, 1 predicted; 1 outcomes sent, 0 confirmed" in told
+    assert "1 round sent, 1 predicted; 1 outcome sent, 0 confirmed" in told

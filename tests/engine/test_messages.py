@@ -167,3 +167,13 @@ def test_a_round_written_as_a_float_and_a_label_with_odd_spaces():
         ]
     )
     assert [expert.loss for expert in rig.summary().experts.values()] == [1, 1]
+
+
+def test_a_target_beside_a_single_round_is_the_senders_own_field():
+    rig = Rig()
+    assert rig.send({"round": 3, "advice": {"a": 2.5}, "target": "sales"}) == [
+        {"round": 3, "prediction": 2.5}
+    ]
+    assert not rig.send({"round": 3, "outcome": 3.5, "target": "sales"})
+    assert rig.summary().loss == 1
+    assert rig.reasons({"round": 1, "advice": {"a": [2.5]}, "target": "x"}, stream="other") == ["bad_message"]

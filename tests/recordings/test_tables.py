@@ -213,3 +213,8 @@ def test_a_long_table_that_is_sorted_on_disk_equals_the_wide_one(
     assert read(save(long)) == read(save("round,a,b,c,outcome\n" + wide))
     with pytest.raises(InputError, match="already has advice"):
         read(save(long + f"{ids(1)},b,9,1.5\n"))
+
+
+def test_a_long_table_with_one_level_holds_numbers(save, read):
+    table = "round,expert,quantile,advice,outcome\n1,a,0.5,1.5,2.5\n1,b,0.5,3.5,2.5\n"
+    assert read(save(table)) == [("default", 1, {"a": 1.5, "b": 3.5}, 2.5)]

@@ -13,6 +13,8 @@ from streamlearn.learner.bulk.schedule import Schedule
 from streamlearn.learner.learner import Learner
 from streamlearn.settings import Learning
 
+_LEAST_EVIDENCE = 20  # outcomes
+
 
 def are_curves(advice: Any, outcomes: Any) -> bool:
     """Curves have an outcome for each step, where distributions and quantiles have one for a round."""
@@ -48,6 +50,18 @@ def curve_columns(advice: Any, outcomes: Any, settings: Learning) -> Columns:
     rows = cells.swapaxes(1, 2).reshape(truth.size, cells.shape[1], *cells.shape[3:])
     experts = names or list(map(str, range(cells.shape[1])))
     return Columns(experts, rows, truth.ravel(), levels=levels, steps=truth.shape[1])
+
+
+def overlap(columns: Columns) -> int:
+    """How many later curves share a target with each, going by outcomes that come again."""
+    truth = columns.outcomes.reshape(-1, columns.steps)
+    for shift in range(1, columns.steps):
+        first, again = truth[:-1, shift:], truth[1:, :-shift]
+        if all(not (np.abs(first[rows] - again[rows]) > 0).any() for rows in (slice(8), slice(None))):
+            same = first[first == again]
+            if len(same) >= _LEAST_EVIDENCE and same.min() < same.max():  # nights of zeros tell nothing
+                return (columns.steps - 1) // shift
+    return 0
 
 
 def _floats(values: Any) -> Any:

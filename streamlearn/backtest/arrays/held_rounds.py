@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from streamlearn.backtest.arrays.curves import are_curves, curve_columns, levels_of
+from streamlearn.backtest.arrays.curves import are_curves, curve_columns, levels_of, overlap
 from streamlearn.backtest.table_player import Notify, TablePlayer
 from streamlearn.errors import InputError
 from streamlearn.kinds.columns import Columns
@@ -83,6 +83,9 @@ def hold(
         if schedule.is_timed:
             raise InputError(_NEEDS_TIMES)
         columns = curve_columns(advice, outcomes, settings)
+        if schedule == Schedule() and (delay := overlap(columns)):
+            log.warning("the curves overlap, so their outcomes are held back: delay=%d", delay)
+            schedule = Schedule(delay)
         return HeldRounds(columns, None, None, stream, settings, limits or Limits(), schedule)
     frame = order = None
     given = (*(advice.values() if isinstance(advice, Mapping) else [advice]), outcomes)

@@ -29,6 +29,7 @@ from streamlearn.messages import KindName, Message
 from streamlearn.settings import StreamSettings, seconds
 
 _JUMP = 10_000  # milliseconds; a clock that is set back by less, or by less than a tick, is waited for
+_BRIEF = 0.1  # of a step
 _MOST_WORDY_ROUNDS = 100
 _NUMBERS = (0,)  # stands for any advice of numbers
 _TICKS_SLOT, _READINGS_SLOT = "ticks", "readings"
@@ -72,6 +73,12 @@ class Clock:
             self._meter.was_away(self._listened, now)
         self._archive.keep(_READINGS_SLOT, self._meter.readings)
         self._next = timetable.after(max(moment - 1, ticks.last)) if settings.outcome else math.inf
+
+    def resume(self, now: float) -> None:
+        """Readings may have gone unheard, though no tick was missed. Only a mean can do without a few."""
+        is_brief = (now - self._listened) * 1000 <= self._timetable.every * _BRIEF
+        if not (is_brief and self._meter.aggregate == "mean"):
+            self._meter.readings.unbroken_since = now
 
     def _set_back(self, now: float) -> None:
         """Rounds made while the clock was ahead are about no real time, so no reading may score them."""

@@ -57,9 +57,9 @@ def choose_experts(
     if intervals and purpose == "curves" and not lacking and not options.wants_points:
         source.note("their intervals are played as quantiles; --kind number plays their point forecasts")
         return list(intervals), intervals
-    if intervals:
+    if left_out := [name for name in intervals if name not in experts]:
         cause = f", since {lacking[0]!r} has none" if lacking and purpose == "curves" else ""
-        source.note(f"the intervals, such as {next(iter(intervals))!r}, are left out{cause}")
+        source.note(f"the intervals, such as {left_out[0]!r}, are left out{cause}")
     return experts, {}
 
 

@@ -60,7 +60,7 @@ def widened(grid: Grid, layout: Layout, options: ReadOptions, batches: Iterable[
             said = said.with_columns(pl.col("position") - start)
             source.progress = (start + len(batch)) / len(rounds)
             yield Rows(
-                {} if layout.levels else _by_expert(experts, len(batch), said),
+                {} if levels > 1 else _by_expert(experts, len(batch), said),
                 batch["outcome"],
                 batch["round"],
                 batch["stream"] if has_streams else None,
@@ -68,7 +68,7 @@ def widened(grid: Grid, layout: Layout, options: ReadOptions, batches: Iterable[
                 {name: batch[f"feature {name}"] for name in features},
                 batch.get_column("time", default=None),
                 None if hidden is None else hidden[start : start + step],
-                quantile_columns(experts, len(batch), said) if layout.levels else None,
+                quantile_columns(experts, len(batch), said) if levels > 1 else None,
                 batch.get_column("written", default=None),
             )
 

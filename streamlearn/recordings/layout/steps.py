@@ -4,6 +4,7 @@ The rows of a curve may lie anywhere in the file, so the table is held whole.
 """
 
 from collections.abc import Iterable
+from datetime import timedelta
 from typing import NamedTuple
 
 import polars as pl
@@ -26,6 +27,7 @@ class Steps(NamedTuple):
     curves: pl.DataFrame  # stream, issued, round, line, targets, and how many cells it has; by issue time
     cells: pl.DataFrame  # curve, expert, step, advice and perhaps level; in the order of the curves
     outcomes: pl.DataFrame  # stream, time, target, line and outcome; by time
+    lag: timedelta
 
 
 def sorted_steps(grid: Grid, layout: Layout, options: ReadOptions, batches: Iterable[Rows]) -> Steps:
@@ -48,10 +50,11 @@ def sorted_steps(grid: Grid, layout: Layout, options: ReadOptions, batches: Iter
     steps = places.join(curves.select(*_CURVE, "curve"), on=_CURVE)
     cells = cells.join(rows.join(steps, on=[*_CURVE, "target"]).select("row", "curve", "step"), on="row")
     cells = cells.drop("row").sort("curve", "expert", "step", *{"level"}.intersection(cells.columns))
-    _check_times(source, options, places, cells)
+    lag = _lag(source, options, places)
+    _check_times(source, lag, places, cells)
     curves = curves.select("stream", "issued", "round", "line", "targets", cells["curve"].unique_counts())
     outcomes = outcomes.join(places, on=["stream", "target"], how="semi")
-    return Steps(curves, cells, outcomes.sort("time", "stream", "target"))
+    return Steps(curves, cells, outcomes.sort("time", "stream", "target"), lag)
 
 
 def _whole(batches: Iterable[Rows], default_stream: str) -> tuple[pl.DataFrame, dict[str, pl.Series]]:
@@ -174,20 +177,28 @@ def _with_gaps_filled(places: pl.DataFrame, layout: Layout) -> pl.DataFrame:
     return pl.concat([places, gaps.with_columns(target=targets).select(places.columns)])
 
 
-def _check_times(source: Source, options: ReadOptions, steps: pl.DataFrame, cells: pl.DataFrame) -> None:
+def _lag(source: Source, options: ReadOptions, steps: pl.DataFrame) -> timedelta:
+    """A forecast that is issued during a day cannot know how that day turns out."""
+
     def at_midnight(time: pl.Expr) -> pl.Expr:
         return (time.dt.truncate("1d") == time).all()
 
-    if not steps.select((_ISSUED - options.lag_time() <= _TIME).any()).item():
+    are_days = steps.select(at_midnight(_TIME) & ~at_midnight(_ISSUED)).item()
+    if options.lag is None and are_days and not are_undated(steps["time"]):
+        source.note(
+            "the targets are days, so each outcome counts as known at its day's end (--lag 0: its start)"
+        )
+        return timedelta(days=1)
+    return options.lag_time()
+
+
+def _check_times(source: Source, lag: timedelta, steps: pl.DataFrame, cells: pl.DataFrame) -> None:
+    if not steps.select((_ISSUED - lag <= _TIME).any()).item():
         raise source.error(f"every target is before its issue time, so nothing could be scored; {_NO_CURVES}")
-    if options.lag_time() and are_undated(steps["time"]):
+    if lag and are_undated(steps["time"]):
         raise source.error("--lag is a duration, and the target times are no dates; write them as dates")
     if steps["issued"].n_unique() == 1:
         source.note(f"there is only one issue time, so no prediction has learnt anything; {_NO_CURVES}")
     experts = pl.col("expert").n_unique()
     if cells.select(experts).item() > 1 and cells.group_by("curve").agg(experts)["expert"].max() == 1:
         source.note("no two experts share an issue time, so nothing is combined; give them a common one")
-    if options.lag is None and steps.select(at_midnight(_TIME) & ~at_midnight(_ISSUED)).item():
-        source.note(
-            "a target's outcome counts as known from the start of its day; if it is not, pass --lag 1d"
-        )

@@ -13,13 +13,12 @@ from streamlearn.recordings.formats.grid import Lines
 from streamlearn.recordings.formats.source import Source
 from streamlearn.recordings.layout.quantile_rows import quantile_columns
 from streamlearn.recordings.layout.steps import Steps
-from streamlearn.recordings.options import ReadOptions
 
 BATCH_CELLS = 4 << 20
 _SPARSEST = 16  # cells of the columns for each value of advice
 
 
-def curve_chunks(source: Source, steps: Steps, options: ReadOptions) -> Iterator[Chunk]:
+def curve_chunks(source: Source, steps: Steps) -> Iterator[Chunk]:
     """Every curve has a row for each step of the longest so far, which must be the same in all streams."""
     curves, cells = steps.curves, steps.cells
     if not (cells["advice"].dtype.is_numeric() and steps.outcomes["outcome"].dtype.is_numeric()):
@@ -30,7 +29,7 @@ def curve_chunks(source: Source, steps: Steps, options: ReadOptions) -> Iterator
     width = len(experts) * (cells["level"].n_unique() if "level" in cells.columns else 1)
     if (lengths != own_lengths).any() or lengths.sum() * width > max(_SPARSEST * len(cells), BATCH_CELLS):
         raise Irregular
-    turns, settled = _turns(steps, options)
+    turns, settled = _turns(steps)
     is_first = np.diff(np.cumsum(lengths * width) // BATCH_CELLS, prepend=-1) | np.diff(lengths, prepend=0)
     for start, stop in pairwise([*np.flatnonzero(is_first).tolist(), len(curves)]):
         length, inside = int(lengths[start]), pl.col("curve").is_between(start, stop - 1)
@@ -50,10 +49,10 @@ def curve_chunks(source: Source, steps: Steps, options: ReadOptions) -> Iterator
         )
 
 
-def _turns(steps: Steps, options: ReadOptions) -> tuple[Lines, pl.DataFrame]:
+def _turns(steps: Steps) -> tuple[Lines, pl.DataFrame]:
     """Each curve's place among the messages, and each step that has an outcome, with that and its place."""
     issued = steps.curves["issued"].to_numpy()
-    known = (steps.outcomes["time"] + options.lag_time()).to_numpy()
+    known = (steps.outcomes["time"] + steps.lag).to_numpy()
     turns = np.arange(len(issued)) + known.searchsorted(issued)
     outcomes = steps.outcomes.with_columns(turn=np.arange(len(known)) + issued.searchsorted(known, "right"))
     settled = (

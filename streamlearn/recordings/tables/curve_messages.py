@@ -14,15 +14,14 @@ from streamlearn.messages import Recorded
 from streamlearn.recordings.formats.source import Source
 from streamlearn.recordings.layout.steps import Steps
 from streamlearn.recordings.messages.times import MessageAtLine
-from streamlearn.recordings.options import ReadOptions
 from streamlearn.recordings.tables.rows import values_of
 
 Timed = tuple[Any, MessageAtLine]
 
 
-def curve_messages(source: Source, steps: Steps, options: ReadOptions) -> Iterator[MessageAtLine]:
+def curve_messages(source: Source, steps: Steps) -> Iterator[MessageAtLine]:
     # Of two at one time, `merge` takes the curve first.
-    in_order = merge(_curves(source, steps), _outcomes(steps.outcomes, options), key=itemgetter(0))
+    in_order = merge(_curves(source, steps), _outcomes(steps), key=itemgetter(0))
     return map(itemgetter(1), in_order)
 
 
@@ -47,8 +46,8 @@ def _curves(source: Source, steps: Steps) -> Iterator[Timed]:
         yield issued, (line, Recorded(round, advice, targets=targets, stream=stream))
 
 
-def _outcomes(outcomes: pl.DataFrame, options: ReadOptions) -> Iterator[Timed]:
-    known = outcomes.with_columns(pl.col("time") + options.lag_time())
+def _outcomes(steps: Steps) -> Iterator[Timed]:
+    known = steps.outcomes.with_columns(pl.col("time") + steps.lag)
     for part in known.iter_slices():
         rows = part.select("stream", "time", "target", "line").iter_rows()
         for (stream, time, target, line), outcome in zip(rows, values_of(part["outcome"]), strict=True):

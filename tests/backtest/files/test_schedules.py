@@ -12,6 +12,7 @@ from typer.testing import CliRunner
 import streamlearn
 from streamlearn.cli import app
 from streamlearn.errors import InputError, SettingsError
+from tests.support.programs import cli
 
 DAY = timedelta(days=1)
 
@@ -179,3 +180,41 @@ def test_a_recording_s_curves_take_a_delay_and_its_revisions_reach_the_oracles(t
     assert first == second > third
     (comparison,) = json.loads(run("compare", path, "--rule", "auto", "--jobs", 1, "--json"))["comparisons"]
     assert comparison["streams"][0]["mean_losses"]["best expert"] == 3**2 / 6
+
+
+def test_a_days_outcome_is_kept_from_forecasts_issued_during_that_day(tmp_path):
+    rows = [
+        f"2025-01-{day:02} 09:00,2025-01-{day + lead:02},1.5,{day},{(day + lead) / 2}\n"
+        for day in range(1, 20)
+        for lead in (0, 1)
+    ]
+    (path := tmp_path / "days.csv").write_text("issued,target,ann,bob,outcome\n" + "".join(rows))
+    usual, a_day, none = (
+        json.loads(cli("replay", path, "--json", *lag).stdout)
+        for lag in ([], ["--lag", "1d"], ["--lag", "0"])
+    )
+    assert usual == a_day and usual["schedule"]["lag"] == "1d"
+    assert (usual["streams"]["default"]["rounds"], none["streams"]["default"]["rounds"]) == (38, 19)
+
+
+def test_numbered_rounds_of_one_date_are_also_played_a_day_late(tmp_path):
+    rows = [f"{t},2025-01-{t // 5 + 1:02},{t % 7}.5,1.5,{t // 5 % 3}.5\n" for t in range(100)]
+    (path := tmp_path / "games.csv").write_text("round,date,ann,bob,outcome\n" + "".join(rows))
+    assert "with outcomes a day late" in cli("replay", path).stdout
+
+
+@pytest.mark.parametrize(("shift", "delay"), [(1, 5), (2, 2), (5, 1), (6, 0)])
+def test_overlapping_curves_in_arrays_do_not_see_their_own_outcomes(shift, delay):
+    random = np.random.default_rng(0)
+    outcomes = np.lib.stride_tricks.sliding_window_view(random.normal(size=400), 6)[::shift]
+    advice = outcomes[:, None] + random.normal(size=(len(outcomes), 3, 6))
+    result = streamlearn.replay(advice, outcomes, rule="mlpol")
+    assert result.schedule.delay == delay
+    assert result.summary == streamlearn.replay(advice, outcomes, rule="mlpol", delay=delay).summary
+
+
+def test_nights_of_zeros_are_no_overlap():
+    outcomes = np.random.default_rng(0).random((60, 6)) * [0, 0, 1, 1, 0, 0]
+    assert (
+        streamlearn.replay(outcomes[:, None] + np.zeros((2, 1)), outcomes, rule="mlpol").schedule.delay == 0
+    )

@@ -159,3 +159,18 @@ def test_a_meter_that_resets_at_local_midnight_meets_the_perfect_forecast(midnig
         now += 3600 * length
     rig.observe("meter", 0, now + 1)
     assert (rig.summary().rounds, rig.summary().loss) == (3, 0)
+
+
+@pytest.mark.parametrize(
+    ("aggregate", "back_at", "expected"),
+    [("sum", 112, []), ("max", 112, []), ("mean", 112, [5]), ("mean", 180, []), ("last", 180, [5])],
+)
+def test_an_outage_between_two_ticks_leaves_its_step_unscored(tmp_path, aggregate, back_at, expected):
+    rig = plain(tmp_path, outcome={"aggregate": aggregate})
+    rig.observe("f", 7, 2)
+    rig.observe("meter", 5, 110)
+    rig.crash(back_at)
+    rig.engine.resume(back_at)
+    rig.observe("meter", 5, 190)
+    rig.advance(201)
+    assert outcomes(rig) == expected
