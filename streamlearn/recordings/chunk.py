@@ -21,6 +21,7 @@ class Chunk:
     lines: NDArray[np.int64]
     times: pl.Series | None = None  # where a table has them; they label a report's rounds
     targets: pl.Series | None = None  # where the rows are steps: a list for each curve
+    has_meta: bool = False  # which predictions would have to echo
     published: bytes | None = None  # of an export: the rounds' predictions, as JSON Lines
     orphans: Sequence[tuple[int, Recorded]] = ()  # the file's outcomes that have no advice, with their lines
 

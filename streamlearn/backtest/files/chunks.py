@@ -85,6 +85,8 @@ def _play_chunk(run: Run, player: TablePlayer, chunk: Chunk, as_recorded: bool) 
     if chunk.targets is not None and (run.weights or run.history_points):  # they go by whole curves
         raise Irregular
     describes, is_apart = bool(run.writer or as_recorded), chunk.columns.arrivals is not None
+    if describes and chunk.has_meta:
+        raise Irregular
     output = ChunkOutput(run, chunk, describes) if describes or run.weights else None
     for name, rows, columns in _by_stream(chunk, run.stream):
         if run.keeps is not None and not run.keeps(name):

@@ -31,6 +31,7 @@ from streamlearn.learner.targets import MARK, target_text
 from streamlearn.messages import Prediction, Rejection
 
 _WORTH_A_WINDOW = 12  # steps; fewer are learnt quicker one by one
+_FEW_CURVES = 2  # so many open ones are not worth shrinking
 _MATCHED, _UNMATCHED = b"tm", b"tu"  # a target whose outcome is known: whether anyone has forecast it
 
 
@@ -169,8 +170,9 @@ class CurveModel(Model):
                 if not curve.left:
                     del self.open[key]
                     self.shadows.forget(key)
-        for key in {key for key, _ in steps if key in self.open}:
-            self.open[key].shrink()
+        if len(self.open) > _FEW_CURVES:
+            for key in {key for key, _ in steps if key in self.open}:
+                self.open[key].shrink()
         at_once = len(closed) >= _WORTH_A_WINDOW and not (self.history or watched)  # which must see each step
         if at_once and (scored := self._learn_at_once([one[3:] for one in closed])) is not None:
             if scored == UNSCORED:

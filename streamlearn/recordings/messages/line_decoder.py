@@ -33,6 +33,7 @@ _PLAIN_FIELDS: Any = [
     ("stream", str | None, None),
     ("time", float | str | None, None),
     ("prediction", msgspec.Raw, msgspec.Raw()),
+    ("meta", Any, None),
 ]
 # Any other field of a recording makes the line more than that, and fails to decode.
 _OTHER_FIELDS = set(Recorded.__struct_fields__).difference(name for name, *_ in _PLAIN_FIELDS)

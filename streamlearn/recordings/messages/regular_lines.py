@@ -127,7 +127,9 @@ class RegularLines:
             columns = columns.only(self._options.selects)
         if len(finder.add(ids, streams)) or not columns.experts:
             raise Irregular
-        chunk = Chunk(columns, ids, streams, lines)
+        chunk = Chunk(
+            columns, ids, streams, lines, has_meta=field(messages, "meta").count(None) < len(messages)
+        )
         if self._file.settings is not None and not self._options.experts:
             published = field(compress(messages, advises.tobytes()), "prediction")
             chunk = replace(chunk, published=b"\n".join([*published, b""]) if any(published) else None)

@@ -207,3 +207,10 @@ def test_a_rounding_error_is_not_the_label_0(play):
     lines, chosen = messages("sign", 60, 0), {"rule": "wm"}
     lines[50]["outcome"] = 0.1 + 0.2 - 0.3
     assert play(play_chunks, lines, defaults=chosen) == play(one_by_one, lines, defaults=chosen)
+
+
+def test_meta_is_passed_over_where_nothing_echoes_it(tmp_path, play):
+    lines = [one | {"meta": {"sender": 7}} for one in messages("number", 100, 5)]
+    expected = play(one_by_one, lines)[0]
+    with open_recording(tmp_path / "in.jsonl") as recording:
+        assert play_chunks(Run(recording)).summaries == expected
