@@ -57,7 +57,12 @@ def compare(
         check_writable(report)
     with ExitStack() as stack:
         inputs = stack.enter_context(open_inputs(files, reading))
-        comparer = Comparer(stack.enter_context(open_workers(jobs, scheduler)), settings, schedule, switches)
+        comparer = Comparer(
+            stack.enter_context(open_workers(jobs, scheduler, not flags["rule"])),
+            settings,
+            schedule,
+            switches,
+        )
         comparer.only_rule = settings.defaults.rule if flags["rule"] else None
         comparer.on_progress = stack.enter_context(show.progress_bar("comparing"))
         comparisons = comparer.compare(inputs)

@@ -40,9 +40,10 @@ def build(function: F, signature: Any, what: str, elsewhere: Callable[[], None] 
     except RuntimeError:  # neither the package's folder nor the user's cache is writable
         dispatcher = numba.njit(**_OPTIONS)(function)
     loaded = _load_directly(dispatcher, signature)
+    if loaded is None and elsewhere:
+        elsewhere()
+        loaded = _load_directly(dispatcher, signature)
     if loaded is None:
-        if elsewhere:
-            elsewhere()
         logging.getLogger("streamlearn").warning("compiling %s; this happens once", what)
         dispatcher.compile(signature)
         loaded = next(iter(dispatcher.overloads.values()))

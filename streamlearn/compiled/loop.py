@@ -37,7 +37,7 @@ NEVER = 2**60  # as a delay
 ONLY_WEIGH = -1  # as `stop`: fill the weights for the first slot's experts, and play nothing
 UNSCORED = -1  # an outcome had no loss
 
-# A driver may set this to have a rule and kind compiled by another process; it raises `Compiling` meanwhile.
+# A driver may set this to have a rule and kind compiled by another process. It waits, or raises `Compiling`.
 compile_elsewhere: Callable[[str, str, bool], None] | None = None
 
 _SIGNATURE = types.int64(types.float64[::1], types.float64[:, ::1], *[types.int64] * 5, types.int64[:, ::1])

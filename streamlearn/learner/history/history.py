@@ -15,7 +15,7 @@ from streamlearn.learner.model.memory import Memory
 
 LIVE_POINTS, REPORT_POINTS = 128, 512
 WHOLE_RUN = 30_000  # the most rounds of which a report keeps every one
-_TOTALS = 6
+_TOTALS, _FEW_STEPS = 6, 300
 _MOST_CELLS, _CELLS_A_ROUND = 100_000, 40
 
 
@@ -83,9 +83,10 @@ class History(Struct):
             self.waiting[key] = weights
 
     def hold_steps(self, key: str, positions: list[int], weights: Floats) -> None:
-        for position in positions:
-            if position >= 0:
-                self.hold(step_key(key, position), weights[position].tobytes())
+        """Where a daemon's stream has many steps open, only each curve's first."""
+        is_crowded = not self.keeps_advice() and len(self.waiting) > _FEW_STEPS
+        for position in [one for one in positions if one >= 0][: 1 if is_crowded else None]:
+            self.hold(step_key(key, position), weights[position].tobytes())
 
     def room(self, rounds: int, cells: int) -> int:
         """For a sample of so many rounds, of so many values each."""

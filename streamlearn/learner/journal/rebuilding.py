@@ -17,6 +17,7 @@ from streamlearn.learner.model.model import Model
 from streamlearn.learner.saving import saved_model
 
 Rebuild = Generator[None, None, Model]  # it pauses after each entry; the journal must not grow meanwhile
+_LEAST_BETWEEN, _BYTES_PER_ENTRY = 256, 32  # entries before a new checkpoint, and its size for each
 
 
 def rebuild(stream: str, stale: Model, journal: Journal) -> Rebuild:
@@ -24,9 +25,10 @@ def rebuild(stream: str, stale: Model, journal: Journal) -> Rebuild:
     checkpoints = journal.checkpoints()
     start = max((position for position, has_state in checkpoints.items() if has_state), default=0)
     ahead = deque(position for position in checkpoints if position > start)
-    revisions, backtested = Revisions(journal), 0
-    for count, (_, entry) in enumerate(journal.entries(start)):
+    revisions, backtested, replayed, last = Revisions(journal), 0, 0, 0
+    for count, (position, entry) in enumerate(journal.entries(start)):
         revisions.note(entry)
+        replayed, last = count + 1, position
         backtested = count if entry.relearnt else backtested
         yield
     # What was once accepted stays so, though these limits have been lowered since.
@@ -55,4 +57,8 @@ def rebuild(stream: str, stale: Model, journal: Journal) -> Rebuild:
         yield
     for position in ahead:
         journal.keep_checkpoint(position, saved_model.checkpoint(model))
+    # Where there was one revision there will be more, and those can start from here.
+    worth_it = replayed >= _LEAST_BETWEEN and last > max(checkpoints, default=0)
+    if worth_it and len(state := saved_model.checkpoint(model)) <= _BYTES_PER_ENTRY * replayed:
+        journal.keep_checkpoint(last, state)
     return model

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from datetime import timedelta
 from typing import NamedTuple
 
+import numpy as np
 import polars as pl
 
 from streamlearn.recordings.formats.grid import Grid
@@ -42,14 +43,18 @@ def sorted_steps(grid: Grid, layout: Layout, options: ReadOptions, batches: Iter
             "for labels pass --issued none, and the schedule as --delay"
         )
     outcomes = _outcomes(source, rows)
-    rows = rows.select(*_CURVE, "time", "round", "target", "line", "row").join(cells, on="row", how="semi")
+    place_of = np.full(len(rows), -1, np.int32)  # of each row that has advice, among those
+    place_of[cells["row"].to_numpy()] = 0
+    rows = rows.select(*_CURVE, "time", "round", "target", "line", "row").filter(place_of == 0)
     places = _places(rows.select(*_CURVE, "time", "target").unique())
     targets = _with_gaps_filled(places, layout).sort("step").group_by(_CURVE).agg(targets="target")
     curves = rows.group_by(_CURVE).agg(pl.col("round").first(), _LINE.min()).join(targets, on=_CURVE)
     curves = curves.sort(_CURVE).with_row_index("curve")
     steps = places.join(curves.select(*_CURVE, "curve"), on=_CURVE)
-    cells = cells.join(rows.join(steps, on=[*_CURVE, "target"]).select("row", "curve", "step"), on="row")
-    cells = cells.drop("row").sort("curve", "expert", "step", *{"level"}.intersection(cells.columns))
+    placed = rows.join(steps, on=[*_CURVE, "target"]).select("row", "curve", pl.col("step").cast(pl.Int32))
+    place_of[placed["row"].to_numpy()] = np.arange(len(placed))
+    cells = cells.drop("row").hstack(placed.drop("row")[place_of[cells["row"].to_numpy()]])
+    cells = cells[cells["curve"].to_numpy().argsort(kind="stable")]
     lag = _lag(source, options, places)
     _check_times(source, lag, places, cells)
     curves = curves.select("stream", "issued", "round", "line", "targets", cells["curve"].unique_counts())
@@ -192,6 +197,11 @@ def _lag(source: Source, options: ReadOptions, steps: pl.DataFrame) -> timedelta
     return options.lag_time()
 
 
+def _share_a_curve(cells: pl.DataFrame) -> bool:
+    curves, experts = cells["curve"], cells["expert"]
+    return ((curves[1:] == curves[:-1]) & (experts[1:] != experts[:-1])).any()
+
+
 def _check_times(source: Source, lag: timedelta, steps: pl.DataFrame, cells: pl.DataFrame) -> None:
     if not steps.select((_ISSUED - lag <= _TIME).any()).item():
         raise source.error(f"every target is before its issue time, so nothing could be scored; {_NO_CURVES}")
@@ -199,6 +209,5 @@ def _check_times(source: Source, lag: timedelta, steps: pl.DataFrame, cells: pl.
         raise source.error("--lag is a duration, and the target times are no dates; write them as dates")
     if steps["issued"].n_unique() == 1:
         source.note(f"there is only one issue time, so no prediction has learnt anything; {_NO_CURVES}")
-    experts = pl.col("expert").n_unique()
-    if cells.select(experts).item() > 1 and cells.group_by("curve").agg(experts)["expert"].max() == 1:
+    if cells["expert"].n_unique() > 1 and not _share_a_curve(cells):
         source.note("no two experts share an issue time, so nothing is combined; give them a common one")

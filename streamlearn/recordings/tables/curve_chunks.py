@@ -14,7 +14,7 @@ from streamlearn.recordings.formats.source import Source
 from streamlearn.recordings.layout.quantile_rows import quantile_columns
 from streamlearn.recordings.layout.steps import Steps
 
-BATCH_CELLS = 4 << 20
+BATCH_CELLS = 1 << 20
 _SPARSEST = 16  # cells of the columns for each value of advice
 
 
@@ -27,14 +27,19 @@ def curve_chunks(source: Source, steps: Steps) -> Iterator[Chunk]:
     lengths, own_lengths = curves.select(all=longest, own=longest.over("stream")).to_numpy().T.astype(int)
     experts = cells["expert"].dtype.categories.to_list()  # type: ignore[attr-defined]
     width = len(experts) * (cells["level"].n_unique() if "level" in cells.columns else 1)
-    if (lengths != own_lengths).any() or lengths.sum() * width > max(_SPARSEST * len(cells), BATCH_CELLS):
+    if (lengths != own_lengths).any() or lengths.sum() * width > max(_SPARSEST * len(cells), 4 << 20):
         raise Irregular
     turns, settled = _turns(steps)
     is_first = np.diff(np.cumsum(lengths * width) // BATCH_CELLS, prepend=-1) | np.diff(lengths, prepend=0)
     for start, stop in pairwise([*np.flatnonzero(is_first).tolist(), len(curves)]):
-        length, inside = int(lengths[start]), pl.col("curve").is_between(start, stop - 1)
+        length = int(lengths[start])
         position = ((pl.col("curve").cast(pl.Int64) - start) * length + pl.col("step")).alias("position")
-        said, told = (one.filter(inside).with_columns(position) for one in (cells, settled))
+        said, told = (
+            one[
+                slice(*one["curve"].to_numpy().searchsorted(np.array([start, stop], np.uint32)))
+            ].with_columns(position)
+            for one in (cells, settled)
+        )
         columns = _advice(experts, (stop - start) * length, said)
         arrivals, rows = np.column_stack([turns[start:stop].repeat(length)] * 2), told["position"].to_numpy()
         columns.outcomes[rows], arrivals[rows, 1] = told["outcome"].to_numpy(), told["turn"].to_numpy()
@@ -64,7 +69,7 @@ def _turns(steps: Steps) -> tuple[Lines, pl.DataFrame]:
     )
     if (settled["turn"].to_numpy() < turns[settled["curve"].to_numpy()]).any():  # hindsight
         raise Irregular
-    return turns, settled.select("curve", "step", "outcome", "turn")
+    return turns, settled.select("curve", "step", "outcome", "turn").sort("curve")
 
 
 def _advice(experts: list[str], rows: int, cells: pl.DataFrame) -> Columns:

@@ -1,6 +1,8 @@
 import json
 import shlex
+import threading
 import tomllib
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
 
@@ -8,13 +10,13 @@ import numpy as np
 import pytest
 from typer.testing import CliRunner
 
-from streamlearn.backtest.compare import workers
-from streamlearn.backtest.compare.jobs import Findings
+from streamlearn.backtest.compare import compilers, workers
 from streamlearn.cli import app
 from streamlearn.compiled import loop
 from streamlearn.errors import InputError, SettingsError
+from streamlearn.learner.model.method import RULE_NAMES
 from streamlearn.recordings.recording import Recording
-from tests.support.programs import cli
+from tests.support.programs import cli, wait_until
 
 NUMBERS = Path(__file__).parents[2] / "rules" / "reference" / "numbers.csv"
 ODD_NAME = 'eu/"é"\\[x]'
@@ -165,19 +167,12 @@ def test_a_file_is_read_once(monkeypatch):
     assert len(losses(compare(NUMBERS)[0])) > 5 and len(reads) == 1
 
 
-def test_a_job_whose_rule_is_not_compiled_waits_while_the_others_go_on():
-    done = []
-
-    def job(name, is_compiled):
-        def work(inputs):
-            if loop.compile_elsewhere and not is_compiled:
-                loop.compile_elsewhere("rwm", "label", False)
-            done.append(name)
-            return Findings(left_out=name)
-
-        return work
-
-    with closing(workers.LocalWorkers()) as local:
-        local.count = 2
-        found = [one.left_out for one in local.run([job("a", False), job("b", True), job("c", False)])]
-    assert (found, done) == (["a", "b", "c"], ["b", "a", "c"])
+def test_the_other_rules_are_compiled_beside_the_first(monkeypatch):
+    compiled, going_on = [], threading.Event()
+    monkeypatch.setattr(compilers, "load_loop", lambda rule, *_: going_on.wait(60) and compiled.append(rule))
+    with closing(compilers.Compilers(lambda: ThreadPoolExecutor(1))) as others, others:
+        loop.compile_elsewhere("auto", "number", False)
+        loop.compile_elsewhere("mlpol", "number", False)  # which they have not started, and now leave to us
+        going_on.set()
+        wait_until(lambda: not others.are_busy())
+    assert sorted(compiled) == sorted(set(RULE_NAMES) - {"auto", "mlpol"})
