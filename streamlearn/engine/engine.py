@@ -15,7 +15,7 @@ from msgspec import Struct
 
 from streamlearn.engine.answers import Answers, Counters
 from streamlearn.engine.archive import Archive, StreamArchive
-from streamlearn.engine.batches import Stretches
+from streamlearn.engine.batches import accept_batch
 from streamlearn.engine.checked_settings import CheckedSettings, check_settings
 from streamlearn.engine.decoding import Decoder, Malformed, Misspelt
 from streamlearn.engine.stream import Stream, Tap
@@ -166,7 +166,7 @@ class Engine:
             if heard is not None:
                 heard[:] = decoded if isinstance(decoded, list) else [decoded]
             if isinstance(decoded, list):
-                answer, stopped = self._accept_batch(name, decoded, now, done)
+                answer, stopped = accept_batch(self, name, decoded, now, done)
                 answer = answer if answer or stopped is None else None
             else:
                 try:
@@ -178,29 +178,9 @@ class Engine:
             answers.ready.append((name, answer))
         return stopped
 
-    def _accept_batch(
-        self, name: str, batch: list[Message], now: float, done: int
-    ) -> tuple[list[Prediction], int | None]:
-        predictions, stretches = list[Prediction](), Stretches(batch)
-        while done < len(batch):
-            if (stream := self.streams.get(name)) and (plain := stretches.at(done)):
-                count, answered = self._accept_block(stream, plain, now)
-                if count:
-                    done += count
-                    predictions += answered
-                    stretches.succeeded()
-                    continue
-            try:
-                predictions += filter(None, [self.accept(name, batch[done], now)])
-            except NotYet:
-                return predictions, done
-            done += 1
-        return predictions, None
-
-    def _accept_block(
-        self, stream: Stream, plain: list[PlainMessage], now: float
-    ) -> tuple[int, list[Prediction]]:
-        self.archive.now = now
+    def accept_block(self, name: str, plain: list[PlainMessage], now: float) -> tuple[int, list[Prediction]]:
+        """Take as many as are usual at once; returns how many, and their predictions."""
+        self.archive.now, stream = now, self.streams[name]
         try:
             count, predictions = stream.accept_block(plain, now)
         except StoreError:

@@ -142,7 +142,7 @@ class Stream:
 
     def accept_block(self, messages: list[PlainMessage], now: float) -> tuple[int, list[Prediction]]:
         """As many of them as are usual, at once: how many, and their predictions."""
-        if self.assembly.active or self._tap or not takes_blocks(self.core):
+        if len(messages) < WORTH_A_BLOCK or self.assembly.active or self._tap or not takes_blocks(self.core):
             return 0, []
         doubtful = self.archive.might_know(
             [str(round) for round, advice, _ in messages if advice is not None]

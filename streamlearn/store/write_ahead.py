@@ -22,13 +22,13 @@ def copying(directory: Path) -> Iterator[Callable[[int], None]]:
     wake, stopping, written = threading.Event(), False, 0
 
     def work() -> None:
-        with closing(db):
+        with closing(db), closing(reader):
             while wake.wait():
                 wake.clear()
                 if stopping:
                     return
                 with suppress(sqlite3.Error):  # the log is whole, and the commits report a failing disk
-                    db.execute("PRAGMA wal_checkpoint(PASSIVE)").fetchall()
+                    _copy(db, reader)
 
     def committed(size: int) -> None:
         nonlocal written
@@ -36,7 +36,7 @@ def copying(directory: Path) -> Iterator[Callable[[int], None]]:
             written = 0
             wake.set()
 
-    db = database.open_to_write(directory, any_thread=True)
+    db, reader = (database.open_to_write(directory, any_thread=True) for _ in range(2))
     thread = threading.Thread(target=work, name="write-ahead log", daemon=True)
     thread.start()
     try:
@@ -45,3 +45,16 @@ def copying(directory: Path) -> Iterator[Callable[[int], None]]:
         stopping = True
         wake.set()
         thread.join()
+
+
+def _copy(db: sqlite3.Connection, reader: sqlite3.Connection) -> None:
+    """Before 3.51.3, SQLite can lose pages if a commit restarts the log just as a copy begins.
+
+    An open reader rules that out: it stops the restart or, if all was copied before, the copy.
+    """
+    try:
+        reader.execute("BEGIN")
+        reader.execute("PRAGMA user_version").fetchall()
+        db.execute("PRAGMA wal_checkpoint(PASSIVE)").fetchall()
+    finally:
+        reader.rollback()

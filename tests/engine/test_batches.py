@@ -13,7 +13,9 @@ from tests.support.rig import Rig
 
 @pytest.fixture
 def blocks(monkeypatch):
-    """How many messages each block had."""
+    """How many messages each block had. Small ones are played too, so that odd messages leave many."""
+    for module in ("batches", "stream"):
+        monkeypatch.setattr(f"streamlearn.engine.{module}.WORTH_A_BLOCK", 8)
     sizes, play = [], block.Block.play
     monkeypatch.setattr(block.Block, "play", lambda self: sizes.append(len(self.keys)) or play(self))
     return sizes
@@ -73,7 +75,7 @@ def test_open_rounds_expire_in_a_batch_as_they_do_alone():
 
 def test_the_charts_have_a_blocks_rounds(blocks):
     sent, traces = messages("number", 100, 30), []
-    for payloads in ([sent[:70], sent[70:130], sent[130:]], sent):
+    for payloads in ([sent[:10], sent[10:100], sent[100:]], sent):
         rig = Rig()
         rig.engine.history_points = 128
         for payload in payloads:

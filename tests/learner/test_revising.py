@@ -8,6 +8,7 @@ import pytest
 
 import streamlearn
 from streamlearn import Learner, Rejected
+from streamlearn.learner.model.model import Model
 
 RNG = np.random.default_rng(0)
 ADVICE, OUTCOMES = RNG.normal(20, 3, (1_500, 400)), RNG.normal(20, 3, 1_500)
@@ -53,3 +54,16 @@ def test_curves_targets_and_outcomes_may_be_numpy_or_times():
     learner.learn(target=datetime(2025, 1, 7, 2, tzinfo=UTC), outcome=np.float64(6))
     summary = pickle.loads(pickle.dumps(learner)).summary()
     assert (summary.rounds, summary.pending, summary.loss) == (2, 1, 13)
+
+
+def test_revision_after_revision_each_replays_only_the_rounds_since_the_last(monkeypatch):
+    revised, right, replayed, replay = Learner(), Learner(), [], Model.replay
+    monkeypatch.setattr(Model, "replay", lambda *given, **more: replayed.append(1) or replay(*given, **more))
+    for t in range(3_000):
+        for learner in (revised, right):
+            learner.predict(t, {"a": t % 7 + 0.5, "b": t % 5 + 0.5})
+            learner.learn(t, 9.5 if learner is right and t % 300 == 200 else t % 3 + 0.5)
+        if t % 300 == 299:
+            revised.learn(t - 99, 9.5, revise=True)
+    assert revised.summary().experts["a"].weight == right.summary().experts["a"].weight
+    assert len(replayed) < 7_000

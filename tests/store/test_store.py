@@ -7,6 +7,7 @@ import pytest
 from streamlearn import SettingsError
 from streamlearn.engine.engine import Engine
 from streamlearn.errors import StoreError
+from streamlearn.store import database
 from streamlearn.store.database import FILE, CannotWrite
 from streamlearn.store.store import Store
 from tests.support.programs import wait_until
@@ -215,3 +216,31 @@ def test_the_log_is_copied_into_the_database_while_nothing_is_committed(tmp_path
     )
     wait_until(lambda: (tmp_path / "streamlearn.db").stat().st_size > 2**21)
     rig.close()
+
+
+def test_the_log_stays_short_while_commits_go_on_beside_the_copying(tmp_path):
+    rig, advice, sizes = Rig(tmp_path), dict.fromkeys(map(str, range(100)), 1 / 7), []
+    for start in range(0, 30_000, 100):
+        rig.send([{"round": t, "advice": advice, "outcome": 1.5} for t in range(start, start + 100)])
+        sizes.append((tmp_path / "streamlearn.db-wal").stat().st_size)
+    rig.crash()
+    assert rig.store.db.execute("PRAGMA integrity_check").fetchone() == ("ok",)
+    assert rig.summary().rounds == 30_000 and max(sizes) < rig.store.size() / 2
+    rig.close()
+
+
+@pytest.mark.parametrize("all_copied", [False, True])
+def test_an_open_reader_keeps_a_restart_of_the_log_apart_from_a_copy(tmp_path, all_copied):
+    """What `write_ahead.py` relies on."""
+    database.create(tmp_path)
+    writer, reader, copier = (database.open_to_write(tmp_path) for _ in range(3))
+    for row in range(20):
+        writer.execute("INSERT INTO outbox VALUES (?, '', '')", (row,))
+    if all_copied:
+        copier.execute("PRAGMA wal_checkpoint(PASSIVE)").fetchall()
+    reader.execute("BEGIN")
+    reader.execute("PRAGMA user_version").fetchall()
+    _, before, _ = copier.execute("PRAGMA wal_checkpoint(PASSIVE)").fetchone()
+    writer.execute("DELETE FROM outbox")
+    _, after, copied = copier.execute("PRAGMA wal_checkpoint(PASSIVE)").fetchone()
+    assert (after < before, copied) == ((True, 0) if all_copied else (False, before))

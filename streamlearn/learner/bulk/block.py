@@ -21,7 +21,7 @@ from streamlearn.learner.model.model import with_sleepers
 from streamlearn.messages import Prediction, Rejection, RoundId
 
 PlainMessage = tuple[Any, Any, Any]  # its round, advice and outcome; it has nothing else
-WORTH_A_BLOCK = 48  # messages; fewer are quicker one by one
+WORTH_A_BLOCK = 64  # messages; fewer are quicker one by one
 _MOST_CELLS = 1 << 18
 
 
