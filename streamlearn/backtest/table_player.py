@@ -52,6 +52,10 @@ class TablePlayer:
         """Whether this pass has nothing left to find out."""
         return bool(self.streams) and all(map(_overturned, self.streams.values()))
 
+    def hears_only_shadows(self, name: str, columns: Columns) -> bool:
+        settings = self._settings(name)
+        return bool(settings.shadow) and bool(np.isnan(columns.only(settings.votes).advice).all())
+
     def play(self, name: str, columns: Columns, notify: Notify) -> Iterator[Played]:
         """The stream's next rounds."""
         player, settings, shadows = self.streams.get(name, Evidence()), self._settings(name), None

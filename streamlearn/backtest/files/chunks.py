@@ -93,6 +93,8 @@ def _play_chunk(run: Run, player: TablePlayer, chunk: Chunk, as_recorded: bool) 
             continue
         if name not in player.streams and len(player.streams) >= run.settings.limits.streams:
             raise InputError(f"{run.recording.name} has more than limits.streams = {len(player.streams)}")
+        if (is_apart or not run.recording.is_table) and player.hears_only_shadows(name, columns):
+            raise Irregular  # voters may speak later in the file
         lines = chunk.lines[rows]
         if run.history_points:
             columns = replace(columns, namer=partial(_names, chunk.rounds, chunk.times, rows))

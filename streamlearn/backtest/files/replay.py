@@ -27,13 +27,13 @@ def replay_recording(run: Run, state_dir: Path | None = None) -> Backtest:
         from streamlearn.backtest.files.messages import play_messages  # spares a table the engine's imports
 
         backtest = play_messages(run, state_dir, as_recorded)
+    named = {name for section in sections for name in section.shadow or ()}
     if not backtest.summaries or not any(
         summary.experts or summary.rounds for summary in backtest.summaries.values()
     ):
-        cause = f"; {run.notices[0]}" if run.notices else ""
+        cause = f"; {run.notices[0]}" if run.notices else "; shadows have no vote" if named else ""
         raise InputError(f"{run.recording.name} holds no round with usable advice{cause}")
     run.notices += run.outliers.remarks(backtest.summaries) + look_alikes(backtest.summaries)
-    named = {name for section in sections for name in section.shadow or ()}
     if mute := named.difference(*(summary.experts for summary in backtest.summaries.values())):
         run.notices.append(f"the shadow {min(mute)!r} is not among the experts")
     return backtest

@@ -188,6 +188,17 @@ def test_shadows_are_scored_to_the_same_bits(play, settings):
     assert play(play_chunks, lines, defaults=chosen) == play(one_by_one, lines, defaults=chosen)
 
 
+@pytest.mark.parametrize("alone", [range(200), range(100, 300)], ids=["first", "last"])
+def test_a_shadow_may_be_alone_for_long(play, alone):
+    said = [{"v2": 1.5} if t in alone else {"a": 2.5, "b": 3.5, "v2": 1.5} for t in range(300)]
+    lines = [{"round": t, "advice": advice, "outcome": 2.0} for t, advice in enumerate(said)]
+    summaries, _ = found = play(replay.replay_recording, lines, defaults={"shadow": ["v2"]})
+    assert found == play(one_by_one, lines, defaults={"shadow": ["v2"]})
+    assert summaries["default"].experts["v2"].rounds == 100
+    with pytest.raises(InputError, match="shadows have no vote"):
+        play(replay.replay_recording, lines, defaults={"shadow": ["a", "b", "v2"]})
+
+
 @pytest.mark.parametrize("field", ["round", "stream"])
 @pytest.mark.parametrize("name", ["x" * 300, "\uffffx"], ids=["long", "reserved"])
 def test_a_name_that_a_daemon_would_have_refused_is_refused(play, field, name):
