@@ -154,25 +154,15 @@ def extras(values, peer_seconds, folder):
     advice, outcomes = made_up.table("number", rounds := values // EXPERTS, EXPERTS)
     table, output = files.whole(folder / "in.csv", "number", rounds), folder / "weights.csv"
     in_python = against_river(values, lambda: streamlearn.replay(advice, outcomes).weights)
-    yield (
-        "with `weights`",
-        "the same",
-        None,
-        in_python,
-        peer_seconds / processes.ours("replay", table, "--weights", output).seconds,
-        None,
-    )
-    intervals = processes.ours("replay", files.curves(table, rounds // 3, intervals=True))
-    yield "curves with intervals", "the same", None, None, peer_seconds / intervals.seconds, None
+
+    def replayed(*arguments):
+        return peer_seconds / processes.ours("replay", *arguments).seconds
+
+    yield "with `weights`", "the same", None, in_python, replayed(table, "--weights", output), None
+    intervals = files.curves(table, rounds // 3, intervals=True)
+    yield "curves with intervals", "the same", None, None, replayed(intervals), None
     recording, config = files.feeds(folder / "in.jsonl", ticks=rounds // STEPS)
-    yield (
-        "forecast feeds",
-        "the same",
-        None,
-        None,
-        peer_seconds / processes.ours("replay", recording, "--config", config).seconds,
-        None,
-    )
+    yield "forecast feeds", "the same", None, None, replayed(recording, "--config", config), None
     payloads, saved = list(Feature().messages(values // 5)), folder / "saved"
     learner, playing = (
         play(streamlearn.Learner(), payloads),

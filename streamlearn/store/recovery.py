@@ -1,6 +1,6 @@
 """Reading back what the journals hold in memory: their tails, and where each stream's snapshot stands."""
 
-from streamlearn.learner.journal.journal import keys_of
+from streamlearn.learner.events import key_of
 from streamlearn.store.database import damaged, verified
 from streamlearn.store.journal import StreamJournal
 from streamlearn.store.ledger import Ledger, Position, digest
@@ -25,7 +25,7 @@ def read_journals(ledger: Ledger, progress: Progress) -> None:
         if page.seq > (journal.saved_at or 0):
             ledger.unsaved.setdefault(journal, Position(page.seq, -progress.size))
             journal.highest = max(
-                [journal.highest, *((len(key), key) for key in keys_of(page.entries()) if key)]
+                [journal.highest, *((len(key), key) for key in map(key_of, page.entries()) if key)]
             )
         if page.seq > progress.indexed:
             journal.add_to_tail(page)

@@ -17,6 +17,7 @@ from streamlearn.recordings.opening import Opening
 
 _MOST_STREAMS = 100
 _ADVICE = "if you forecast a day at a time, pass --block 1d"
+_UNMEASURED = f"The rounds are less than a day apart; {_ADVICE}."
 
 
 def day_late(run: Run, summaries: Mapping[str, Summary]) -> str | None:
@@ -29,14 +30,14 @@ def day_late(run: Run, summaries: Mapping[str, Summary]) -> str | None:
     if step >= DAY:
         return None
     if span < 2 * DAY:  # hardly any round would see an outcome
-        return f"The rounds are less than a day apart; {_ADVICE}."
+        return _UNMEASURED
     longest = max(scored.values(), key=lambda summary: summary.rounds)
     alike = {name: one for name, one in scored.items() if one.loss_name == longest.loss_name}
     again = Run(opening, run.settings, Schedule(block_time=DAY), run.stream, keeps=_first_of(alike))
     try:
         late = replay_recording(again).summaries.values()
     except InputError:  # the first rounds alone may not show their kind
-        return f"The rounds are less than a day apart; {_ADVICE}."
+        return _UNMEASURED
     rounds = sum(one.rounds for one in late)
     sample = f" (on the first {rounds:,} rounds)" * (rounds < sum(one.rounds for one in alike.values()))
     return (

@@ -15,7 +15,9 @@ from streamlearn.settings import Limits, Settings, StreamSettings, overlay, pars
 
 def replay_recording(run: Run, state_dir: Path | None = None) -> Backtest:
     """With `state_dir`, leave a store that the daemon carries on from."""
-    run.settings, as_recorded = _settings_for(run), _as_recorded(run)
+    header, where = run.recording.settings, f"{run.recording.name}, line 1"
+    recorded = None if header is None else parse(header, Settings, where)
+    run.settings, as_recorded = _settings_for(run, recorded), _as_recorded(run, recorded)
     sections = (run.settings.defaults, *run.settings.streams.values())
     backtest = None
     if state_dir is None and not any(section.wait_for or section.experts for section in sections):
@@ -39,22 +41,20 @@ def replay_recording(run: Run, state_dir: Path | None = None) -> Backtest:
     return backtest
 
 
-def _as_recorded(run: Run) -> set[str]:
+def _as_recorded(run: Run, recorded: Settings | None) -> set[str]:
     """The streams of an export that the user asks nothing else of. Their published predictions stand."""
-    if run.recording.settings is None or run.schedule != Schedule():
+    if recorded is None or run.schedule != Schedule():
         return set()
-    recorded = parse(run.recording.settings, Settings, f"{run.recording.name}, line 1")
     own = {name: recorded.for_stream(name).learning() for name in recorded.streams}
     return {
         name for name, one in own.items() if overlay(one, run.settings.for_stream(name).learning()) == one
     }
 
 
-def _settings_for(run: Run) -> Settings:
+def _settings_for(run: Run, recorded: Settings | None) -> Settings:
     """Lay the user's settings over those that the recording starts with."""
-    settings, recording = run.settings, run.recording
-    if recording.settings is not None:
-        recorded = parse(recording.settings, Settings, f"{recording.name}, line 1")
+    settings = run.settings
+    if recorded is not None:
         named = {
             name: overlay(recorded.for_stream(name), settings.for_stream(name)) for name in recorded.streams
         }
@@ -64,7 +64,7 @@ def _settings_for(run: Run) -> Settings:
             streams={**settings.streams, **named},
             limits=recorded.limits if settings.limits == Limits() else settings.limits,
         )
-    if recording.is_table or recording.settings is not None:  # its rounds are already whole
+    if run.recording.is_table or recorded is not None:  # its rounds are already whole
         streams = {name: _without_assembly(section) for name, section in settings.streams.items()}
         settings = replace(settings, defaults=_without_assembly(settings.defaults), streams=streams)
     held_back = 2**40 if run.schedule.is_timed else run.schedule.delay + run.schedule.block

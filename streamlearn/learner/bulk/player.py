@@ -162,8 +162,7 @@ class BulkPlayer:
         model.combiner.window.slots.outcome = nan if outcome is None else model.kind.read_outcome(outcome)
         self._ring.cells[self._room()[0], : len(model.combiner.window.cells)] = model.combiner.window.cells
         self._pending += outcome is None
-        remarks, model.remarks = model.remarks, []
-        return remarks
+        return model.take_remarks()
 
     def _make_room(self, rows_in_sight: int) -> None:
         """Keep the ring as wide as the model, and long enough for the outcomes held back."""

@@ -73,8 +73,7 @@ class CurveModel(Model):
         # With targets, the core gives an early outcome again as theirs.
         if (early := self.early.pop(key, None)) is not None and curve.targets is None and key in self.open:
             self.settle(key, entry.round, early)
-        if len(self.open) > self.limits.open_rounds or self.open_bytes > self._most_open_bytes:
-            self._expire_open()
+        self._expire_open()
         return published or Prediction(
             entry.round, values, None, None, self._quantiles(window, values), entry.targets
         )

@@ -6,7 +6,7 @@ from typing import Any, Protocol
 
 from msgspec.structs import astuple
 
-from streamlearn.learner.events import Entry, key_of
+from streamlearn.learner.events import Entry
 
 Placed = tuple[int, Entry]  # with its position; positions rise, and entries recorded together may share one
 VOID = b""  # as a checkpoint's state: there is none until a rebuild next passes its position
@@ -67,7 +67,3 @@ def merge(entries: Iterable[Entry]) -> Entry:
                 old = getattr(whole, field)
                 setattr(whole, field, old | value if old and field == "shadow" else overlaid(old, value))
     return whole
-
-
-def keys_of(entries: Iterable[Entry]) -> Iterator[str | None]:
-    return map(key_of, entries)

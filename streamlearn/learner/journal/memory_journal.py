@@ -5,8 +5,8 @@ from itertools import chain, count
 
 from msgspec import Struct
 
-from streamlearn.learner.events import Entry
-from streamlearn.learner.journal.journal import Placed, keys_of, merge
+from streamlearn.learner.events import Entry, key_of
+from streamlearn.learner.journal.journal import Placed, merge
 
 _STRETCHES = 8  # of a generation; a checkpoint may follow each
 _CHECKPOINT_ENTRIES = 10_000  # at least, between two within a generation
@@ -115,5 +115,6 @@ class MemoryJournal:
         self._forgotten, self._checkpoints = saved.forgotten, dict(saved.checkpoints)
         self._room, self._stretches = saved.room, saved.stretches
         for rounds, entries in ((self._older_rounds, saved.older), (self._newer_rounds, saved.newer)):
-            for key, entry in zip(keys_of(entries), entries, strict=True):
+            for entry in entries:
+                key = key_of(entry)
                 rounds[key] = (*rounds.get(key, ()), entry)
